@@ -1,0 +1,1 @@
+"""An outbound webhook sender that needs only a database."""

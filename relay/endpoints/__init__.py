@@ -1,0 +1,1 @@
+"""Webhooks for any app: accounts, endpoints, contracts, publishing and the API."""

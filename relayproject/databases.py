@@ -1,0 +1,67 @@
+"""Turns the three database URLs into Django's `DATABASES`."""
+
+import re
+from copy import deepcopy
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from relayproject import env
+
+MYSQL = "relayproject.mysql"
+SQLITE = "django.db.backends.sqlite3"
+
+Database = dict[str, Any]
+
+
+def configure(default_file: Path, host_time_zone: str) -> dict[str, Database]:
+    own, host, callback = map(_read, ("DATABASE_URL", "HOST_DATABASE_URL", "CALLBACK_DATABASE_URL"))
+    if own is None and any(database and database["ENGINE"] == MYSQL for database in (host, callback)):
+        raise ImproperlyConfigured(
+            "DATABASE_URL is required when the host is on MySQL. Set it to a database for the relay's own tables."
+        )
+    own = own or _parse(f"sqlite:///{quote(str(default_file))}", "DATABASE_URL")
+    host = host or own
+    return {
+        # django-q2 reconnects at every poll unless connections may be kept.
+        "default": own | {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True},
+        "host": _as_host(host, host_time_zone),
+        "callback": _as_host(callback or host, host_time_zone),
+    }
+
+
+def escape_password(url: str) -> str:
+    """Escapes `#`, `@`, `/` and the like in a URL's password, where people paste them as they are."""
+    return re.sub(r"^([\w+]+://[^:/]*:)(.*)(?=@)", lambda match: match[1] + quote(match[2], safe="%"), url)
+
+
+def _read(name: str) -> Database | None:
+    expected = "a URL like mysql://user:password@host:3306/database or sqlite:////path/to/file"
+    return env.read(name, lambda url: _parse(url, name), None, expected, secret=True)
+
+
+def _parse(url: str, setting: str) -> Database:
+    scheme, _, rest = url.partition("://")
+    engine = {"mysql": MYSQL, "mariadb": MYSQL, "sqlite": SQLITE}[scheme.lower()]
+    database: Database = environ.Env.db_url_config(escape_password(f"{scheme.lower()}://{rest}"), engine)
+    if database["NAME"] in ("", ":memory:"):
+        raise ValueError("no database name")
+    options: dict[str, Any]
+    if engine == SQLITE:
+        options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"}
+    elif find_spec("MySQLdb"):
+        options = {"connect_timeout": 5, "binary_prefix": True}
+    else:
+        raise ImproperlyConfigured(f"{setting} names MySQL, but mysqlclient is missing. Install the `mysql` extra.")
+    return database | {"OPTIONS": options | database.get("OPTIONS", {}), "SETTING": setting}
+
+
+def _as_host(database: Database, time_zone: str) -> Database:
+    database = deepcopy(database) | {"TIME_ZONE": time_zone}
+    if database["ENGINE"] == MYSQL:
+        database["OPTIONS"] = {"read_timeout": 15, "write_timeout": 15} | database["OPTIONS"]
+    return database

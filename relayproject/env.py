@@ -1,0 +1,83 @@
+"""Typed settings from the environment. A bad value raises one line that names the setting and the remedy."""
+
+import os
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TypeVar
+
+from django.core.exceptions import ImproperlyConfigured
+
+T = TypeVar("T")
+D = TypeVar("D")
+
+_BOOLEANS = dict.fromkeys(("on", "true", "yes", "1"), True) | dict.fromkeys(("off", "false", "no", "0"), False)
+
+names: set[str] = set()
+"""Every setting asked for so far."""
+
+
+def text(name: str, default: str = "") -> str:
+    """The value without the spaces and quotes around it, which Docker and some shells pass on.
+
+    It bypasses `environ.Env`, which takes a value that starts with `$` for the name of another variable.
+    """
+    names.add(name)
+    return _unquote(os.environ.get(name, "")) or default
+
+
+def read(name: str, convert: Callable[[str], T], default: D, expected: str, *, secret: bool = False) -> T | D:
+    value = text(name)
+    return _convert(name, value, convert, expected, secret) if value else default
+
+
+def items(name: str, convert: Callable[[str], T], default: str, expected: str, *, secret: bool = False) -> list[T]:
+    parts = filter(None, map(_unquote, text(name, default).split(",")))
+    return [_convert(name, part, convert, f"{expected}, separated by commas", secret) for part in parts]
+
+
+def boolean(name: str, default: bool) -> bool:
+    return read(name, lambda value: _BOOLEANS[value.lower()], default, "on or off")
+
+
+def choice(name: str, *options: str) -> str:
+    """One of `options`, in any letter case. The first is the default."""
+    return read(name, one_of(*options), options[0], " or ".join(options))
+
+
+def integer(name: str, default: D, low: int, high: int) -> int | D:
+    return read(name, between(int, low, high), default, f"a whole number from {low} to {high}")
+
+
+def seconds(name: str, default: float, low: float, high: float) -> timedelta:
+    expected = f"a number of seconds from {low:g} to {high:g}"
+    return timedelta(seconds=read(name, between(float, low, high), default, expected))
+
+
+def one_of(*options: str) -> Callable[[str], str]:
+    return lambda value: options[options.index(value.strip().lower())]
+
+
+N = TypeVar("N", int, float)
+
+
+def between(number: Callable[[str], N], low: N, high: N) -> Callable[[str], N]:
+    def convert(value: str) -> N:
+        if not low <= (result := number(value)) <= high:
+            raise ValueError(value)
+        return result
+
+    return convert
+
+
+def _unquote(value: str) -> str:
+    value = value.strip()
+    quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\"" and value[0] not in value[1:-1]
+    return value[1:-1].strip() if quoted else value
+
+
+def _convert(name: str, value: str, convert: Callable[[str], T], expected: str, secret: bool) -> T:
+    try:
+        return convert(value)
+    except (ValueError, LookupError, OSError):
+        found = "is malformed" if secret else f"cannot be {value[:80]!r}"
+        raise ImproperlyConfigured(f"{name} {found}. Set it to {expected}.") from None

@@ -1,0 +1,18 @@
+"""The worker and its transport."""
+
+import ssl
+from ipaddress import ip_network
+
+from relayproject import env
+
+
+def _ca_bundle(path: str) -> str:
+    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(path)
+    return path
+
+
+RELAY_ALLOWED_PORTS = env.items("RELAY_ALLOWED_PORTS", env.between(int, 1, 65535), "443", "port numbers")
+RELAY_ALLOWED_NETWORKS = env.items("RELAY_ALLOWED_NETWORKS", ip_network, "", "networks like 10.1.0.0/16")
+RELAY_CA_BUNDLE = env.read("RELAY_CA_BUNDLE", _ca_bundle, None, "the path of a readable file of PEM certificates")
+RELAY_MAX_IN_FLIGHT = env.integer("RELAY_MAX_IN_FLIGHT", 2048, 16, 20_000)
+RELAY_POLL_INTERVAL = env.seconds("RELAY_POLL_SECONDS", 0.2, 0.01, 2)

@@ -1,0 +1,1 @@
+"""Accounts, endpoints and their contracts."""
