@@ -1,0 +1,39 @@
+"""How workers know of each other."""
+
+from datetime import timedelta
+
+from django.db import models
+
+from relay.delivery import clock
+
+
+class WorkerQuerySet(models.QuerySet["Worker"]):
+    def alive(self) -> "WorkerQuerySet":
+        return self.filter(seen_at__gte=clock.now() - timedelta(seconds=15))
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=100, primary_key=True)
+    channels = models.CharField(max_length=100)
+    started_at = models.DateTimeField()
+    seen_at = models.DateTimeField()
+    in_flight = models.PositiveIntegerField(default=0)
+    trouble = models.TextField(blank=True, help_text="What it cannot do at present, one line for each cause.")
+
+    objects = WorkerQuerySet.as_manager()
+
+    class Meta:
+        db_table = "relay_worker"
+        default_permissions = ()
+
+
+class Lease(models.Model):
+    """Spares workers from doing the same job at once. Nothing goes wrong if they do."""
+
+    job = models.CharField(max_length=64, primary_key=True)
+    holder = models.CharField(max_length=100)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "relay_lease"
+        default_permissions = ()

@@ -1,0 +1,47 @@
+"""Removing finished deliveries."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime
+
+from django.db.models import Q
+
+from relay.delivery import sql
+from relay.delivery.channel import Channel, channel_of
+from relay.delivery.models import Attempt, Delivery, State
+from relay.delivery.replay import replayable
+
+_BATCH = 200
+
+
+def remove_finished(before: datetime, channels: Mapping[str, Channel]) -> Iterator[int]:
+    """Removes one small batch at each step and yields its size. Deliveries of other channels are kept."""
+    for state in State.values:
+        if state == State.PENDING:
+            continue
+        old = Delivery.objects.filter(state=state, finished_at__lt=before).order_by("finished_at", "pk")
+        rest = old
+        while page := list(rest.values_list("pk", "destination", "finished_at")[:_BATCH]):
+            by_channel = defaultdict(set)
+            for pk, destination, _ in page:
+                by_channel[channel_of(destination)].add(pk)
+            yield sum(
+                _remove(channels[name], ids - set(channels[name].still_needed(ids)), before)
+                for name, ids in by_channel.items()
+                if name in channels
+            )
+            last_id, _, last_time = page[-1]
+            rest = old.filter(Q(finished_at__gt=last_time) | Q(pk__gt=last_id), finished_at__gte=last_time)
+
+
+@sql.transaction
+def _remove(channel: Channel, candidates: Collection[int], before: datetime) -> int:
+    chosen = Delivery.objects.filter(pk__in=candidates)
+    list(chosen.select_for_update().values_list("pk"))
+    ids = list(replayable(chosen).filter(finished_at__lt=before).values_list("pk", flat=True))
+    if ids:
+        channel.forget(ids)
+        sql.delete("relay_attempt", "id", Attempt.objects.filter(delivery__in=ids).values_list("pk", flat=True))
+        sql.delete("relay_body", "delivery_id", ids)
+        sql.delete("relay_delivery", "id", ids)
+    return len(ids)

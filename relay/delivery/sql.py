@@ -1,0 +1,106 @@
+"""Plain SQL for the paths that every delivery takes, where the ORM would cost more than the request does."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from django.db import DEFAULT_DB_ALIAS, OperationalError, connection, connections
+from django.db.transaction import atomic
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+LOCK_WAIT_TIMEOUT, DEADLOCK = 1205, 1213
+
+
+def select(statement: str, params: Sequence[Any] = (), using: str = DEFAULT_DB_ALIAS) -> Sequence[Any]:
+    with connections[using].cursor() as cursor:
+        cursor.execute(statement, params)
+        rows: Sequence[Any] = cursor.fetchall()
+        return rows
+
+
+def execute(statement: str, params: Sequence[Any] = (), using: str = DEFAULT_DB_ALIAS) -> int:
+    """Returns the number of rows matched."""
+    with connections[using].cursor() as cursor:
+        cursor.execute(statement, params)
+        return int(cursor.rowcount)
+
+
+def insert(table: str, columns: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
+    if rows:
+        with connection.cursor() as cursor:
+            cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks(rows[0])}){suffix}", rows)
+
+
+def add_up(table: str, key: str, rows: Sequence[Sequence[Any]]) -> None:
+    """Adds each row's last item to the `value` of the row with that key."""
+    if is_mysql():
+        suffix = " ON DUPLICATE KEY UPDATE value = value + VALUES(value)"
+    else:
+        suffix = " ON CONFLICT DO UPDATE SET value = value + excluded.value"
+    insert(table, f"{key}, value", sorted(map(tuple, rows)), suffix)
+
+
+def delete(table: str, column: str, ids: Iterable[int]) -> None:
+    """Deletes by primary key."""
+    # Only the form for several tables takes an index hint.
+    execute(f"DELETE {table if is_mysql() else ''} FROM {by_key(table)} WHERE {column} IN ({numbers(ids)})")
+
+
+def by_key(table: str, using: str = DEFAULT_DB_ALIAS) -> str:
+    """Given many ids, MySQL may scan a small table instead, and then waits for rows that others have locked."""
+    return f"{table} FORCE INDEX (PRIMARY)" if is_mysql(using) else table
+
+
+def for_update() -> str:
+    """A SQLite transaction holds the whole database already."""
+    return " FOR UPDATE" if is_mysql() else ""
+
+
+def is_mysql(using: str = DEFAULT_DB_ALIAS) -> bool:
+    return connections[using].vendor == "mysql"
+
+
+def is_contention(error: OperationalError) -> bool:
+    return error.args[0] in (LOCK_WAIT_TIMEOUT, DEADLOCK)
+
+
+def numbers(values: Iterable[int]) -> str:
+    return ",".join(map(int.__repr__, values)) or "NULL"
+
+
+def marks(values: Sequence[Any]) -> str:
+    return ",".join(["%s"] * len(values))
+
+
+def stamp(moment: datetime) -> str:
+    """A time as our own tables store it."""
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(" ")
+
+
+def aware(stored: datetime) -> datetime:
+    return stored.replace(tzinfo=UTC)
+
+
+def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def transaction(function: Callable[P, T]) -> Callable[P, T]:
+    """Runs the function in a transaction. If that is the outermost one, a deadlock starts it again."""
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> T:
+        tries_left = 0 if connection.in_atomic_block else 4
+        while True:
+            try:
+                with atomic(savepoint=False):
+                    return function(*args, **kwargs)
+            except OperationalError as error:
+                if error.args[0] != DEADLOCK or not tries_left:
+                    raise
+                tries_left -= 1
+
+    return run

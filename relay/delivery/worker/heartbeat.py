@@ -1,0 +1,55 @@
+"""A worker's signs of life: its row in the database, and a line in the log each minute."""
+
+import logging
+import os
+import secrets
+import socket
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+from time import monotonic
+
+from relay.delivery import clock
+from relay.delivery.models import State, Worker
+from relay.delivery.worker.dispatcher import Dispatcher
+from relay.delivery.worker.loops import Troubles
+
+logger = logging.getLogger(__name__)
+
+INTERVAL = timedelta(seconds=2)
+_SUMMARY_SECONDS = 60
+
+
+class Heartbeat:
+    def __init__(self, dispatchers: Sequence[Dispatcher], troubles: Troubles) -> None:
+        self.name = f"{socket.gethostname()[:80]}:{os.getpid()}:{secrets.token_hex(2)}"
+        self.started_at = clock.now()
+        self.channels = ", ".join(dispatcher.channel.name for dispatcher in dispatchers)
+        self._dispatchers, self._troubles = dispatchers, troubles
+        self._summed: Counter[str] = Counter()
+        self._summed_at = monotonic()
+
+    def beat(self) -> bool:
+        now = clock.now()
+        state = {"seen_at": now, "in_flight": self._in_flight(), "trouble": "\n".join(self._troubles.current())}
+        if not Worker.objects.filter(name=self.name).update(**state):
+            Worker.objects.filter(seen_at__lt=now - timedelta(days=1)).delete()
+            Worker.objects.create(name=self.name, channels=self.channels, started_at=self.started_at, **state)
+        return False
+
+    def sign_off(self) -> None:
+        Worker.objects.filter(name=self.name).delete()
+
+    def summarize(self, *, at_once: bool = False) -> None:
+        seconds = monotonic() - self._summed_at
+        if seconds < _SUMMARY_SECONDS and not at_once:
+            return
+        totals = sum((dispatcher.finished.copy() for dispatcher in self._dispatchers), Counter[str]())
+        fields = {str(state): (totals - self._summed)[state] for state in (State.DELIVERED, State.FAILED, State.SKIPPED)}
+        fields |= {"seconds": round(seconds), "in_flight": self._in_flight()}
+        self._summed, self._summed_at = totals, monotonic()
+        text = "In %(seconds)d s: %(delivered)d delivered, %(failed)d failed, %(skipped)d skipped; %(in_flight)d in flight"
+        logger.info(text, fields, extra={"fields": fields})
+
+    def _in_flight(self) -> int:
+        return sum(dispatcher.in_flight for dispatcher in self._dispatchers)

@@ -1,0 +1,56 @@
+"""Tells a draining worker whether it has finished, and what it must leave."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db.models import Min, Q, QuerySet
+
+from relay.delivery import clock, controls
+from relay.delivery.channel import Channel
+from relay.delivery.models import Lane, Pause, Queued, Unreported
+
+PATIENCE = timedelta(minutes=2)
+
+
+def worth_waiting(channels: Sequence[Channel], started: datetime) -> bool:
+    """Whether anything is in flight, falls due soon, or is still to be written back."""
+    active, _ = _split(channels)
+    soon = (
+        Q(token__isnull=False)
+        | Q(held_since=None, due_at__lte=clock.now() + PATIENCE)
+        | Q(due_at__lte=started)  # what is held gets one more look
+    )
+    ordered = active.filter(lane__gte=Lane.ORDERED)
+    heads = ordered.values("destination", "lane").annotate(head=Min("pk")).values_list("head", flat=True)
+    return (
+        active.filter(soon, lane__lt=Lane.ORDERED).exists()
+        or Queued.objects.filter(soon, pk__in=list(heads)).exists()
+        or unreported(channels)
+    )
+
+
+def unreported(channels: Sequence[Channel]) -> bool:
+    return Unreported.objects.filter(channel__in=[channel.name for channel in channels]).exists()
+
+
+def describe(channels: Sequence[Channel]) -> list[str]:
+    active, paused = _split(channels)
+    counts = {
+        "deliveries due for a later retry": active.filter(held_since=None).count(),
+        "deliveries held": active.exclude(held_since=None).count(),
+        "deliveries paused": paused.count(),
+    }
+    waiting = [source.name for channel in channels for source in channel.sources if source.awaits_baseline()]
+    return [f"{what}: {count}" for what, count in counts.items() if count] + [
+        f"{name} awaits `manage.py relay_baseline`" for name in waiting
+    ]
+
+
+def _split(channels: Sequence[Channel]) -> tuple[QuerySet[Queued], QuerySet[Queued]]:
+    """The channels' waiting deliveries: those that may be sent, and those that are paused."""
+    mine = [Q(destination__startswith=f"{channel.name}:") for channel in channels]
+    waiting = Queued.objects.filter(Q(*mine, _connector=Q.OR))
+    paused = controls.paused()
+    if Pause.EVERYTHING in paused:
+        return waiting.none(), waiting
+    return waiting.exclude(destination__in=paused), waiting.filter(destination__in=paused)
