@@ -28,9 +28,11 @@ def execute(statement: str, params: Sequence[Any] = (), using: str = DEFAULT_DB_
         return int(cursor.rowcount)
 
 
-def insert(table: str, columns: str, rows: Sequence[Sequence[Any]], suffix: str = "") -> None:
+def insert(
+    table: str, columns: str, rows: Sequence[Sequence[Any]], suffix: str = "", using: str = DEFAULT_DB_ALIAS
+) -> None:
     if rows:
-        with connection.cursor() as cursor:
+        with connections[using].cursor() as cursor:
             cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks(rows[0])}){suffix}", rows)
 
 

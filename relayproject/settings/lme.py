@@ -5,7 +5,7 @@ import re
 
 from django.core.exceptions import ImproperlyConfigured
 
-from relay.lme.events import FRIEND_INFO_ACTIONS
+from relay.lme.actions import FRIEND_INFO_ACTIONS
 from relay.lme.laravel import parse_key
 from relayproject import env
 

@@ -1,0 +1,9 @@
+"""The channels that this installation serves."""
+
+from relay.delivery.channel import Channel
+from relay.lme import channels as lme
+
+
+def active_channels() -> dict[str, Channel]:
+    """New ones at each call, since a channel keeps its intake's progress. Making them queries nothing."""
+    return {channel.name: channel for channel in lme.enabled()}

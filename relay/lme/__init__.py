@@ -1,0 +1,1 @@
+"""The two L Message channels: what is read from the host, how it is sent, and what is written back."""

@@ -1,0 +1,6 @@
+from django.apps import AppConfig
+
+
+class LmeConfig(AppConfig):
+    name = "relay.lme"
+    verbose_name = "L Message"

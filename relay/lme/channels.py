@@ -1,0 +1,123 @@
+"""The two channels, as the engine sees them."""
+
+import hmac
+import logging
+from abc import abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+
+from relay.delivery import sql
+from relay.delivery.causes import Cause
+from relay.delivery.channel import Channel, Drop, Hold, Message, Report, Route, Verdict
+from relay.delivery.models import Delivery, Lane, State
+from relay.delivery.policy import Policy
+from relay.lme import bots, ledger, schema
+from relay.lme.intake import Intake
+from relay.lme.laravel import UnreadableSecret
+from relay.lme.models import Bot, BotSetting, ErrorRow, Link
+from relay.lme.tables import Callbacks, FriendInfo, SourceTable, Tags
+
+logger = logging.getLogger(__name__)
+
+ATTEMPTS = 3
+
+
+class BotChannel(Channel):
+    """Its destinations are bots."""
+
+    sources: Sequence[Intake]
+
+    def __init__(self, side: bots.Side, tables: Sequence[SourceTable], *, ordered: bool = False) -> None:
+        self.name, self.side = side.name, side
+        self.sources = [Intake(side, table, Lane.ORDERED + table.number if ordered else Lane.FRESH) for table in tables]
+        # Whoever sees a final flag can rely on the error row being there.
+        self.write_backs = (partial(ledger.write_back, side), self._write_flags)
+        self._policy = Policy(settings.RELAY_LME_TIMEOUT, (settings.RELAY_LME_RETRY,) * (ATTEMPTS - 1))
+
+    @abstractmethod
+    def _route(self, target: bots.Target) -> Verdict: ...
+
+    def resolve(self, destinations: Collection[int]) -> Mapping[int, Verdict]:
+        return {
+            bot: Drop(State.SKIPPED, Cause.SWITCHED_OFF, target.skip_reason) if target.skip_reason else self._route(target)
+            for bot, target in bots.targets(self.side, destinations).items()
+        }
+
+    def verify(self) -> None:
+        for model in (BotSetting, Bot, ErrorRow):
+            schema.require(model)
+
+    def rebuild(self, delivery: Delivery) -> bytes:
+        return next(source for source in self.sources if source.name == delivery.source).rebuild(delivery)
+
+    def still_needed(self, deliveries: Collection[int]) -> Collection[int]:
+        needed = set()
+        for source in self.sources:
+            linked = Link.objects.filter(delivery__in=deliveries, source=source.table.number)
+            delivery_of = dict(linked.values_list("row_id", "delivery"))
+            for rows in sql.batches(sorted(delivery_of), 5000):
+                needed |= {delivery_of[row] for row in source.pager.may_revisit(rows)}
+        return needed
+
+    def forget(self, deliveries: Collection[int]) -> None:
+        Link.objects.filter(delivery__in=deliveries).delete()
+
+    def _write_flags(self, reports: Sequence[Report]) -> set[int]:
+        by_source = defaultdict(list)
+        for report in reports:
+            by_source[report.source].append(report)
+        return {left for source in self.sources for left in source.flags.write_back(by_source[source.name])}
+
+
+class LineChannel(BotChannel):
+    """Channel 1: what LINE sent, byte for byte. It is unsigned, since its receivers hold no secret."""
+
+    def __init__(self) -> None:
+        super().__init__(bots.LINE, [Callbacks()])
+
+    def _route(self, target: bots.Target) -> Verdict:
+        return Route(target.url, _identify, self._policy)
+
+
+class LmeChannel(BotChannel):
+    """Channel 2: signed batches of changes to friends."""
+
+    def __init__(self) -> None:
+        super().__init__(bots.LME, [Tags(), FriendInfo()], ordered=settings.RELAY_LME_ORDERED)
+        self._signs_timestamp = settings.RELAY_LME_SIGNED_CONTENT == "timestamp+body"
+
+    def verify(self) -> None:
+        if not settings.LARAVEL_APP_KEY:
+            raise ImproperlyConfigured(
+                "LARAVEL_APP_KEY is required for channel 2. Set it to the host's APP_KEY, or set RELAY_CHANNELS=line."
+            )
+        super().verify()
+        stored = BotSetting.objects.filter(signing_secret__gt="").order_by("-pk").values_list("signing_secret", flat=True)
+        verdicts = [self._route(bots.Target("", secret, "")) for secret in stored[:200]]
+        if verdicts and all(isinstance(verdict, Hold) for verdict in verdicts):
+            logger.warning("LARAVEL_APP_KEY opens none of the stored secrets, so channel 2 will be held. Check it")
+
+    def _route(self, target: bots.Target) -> Verdict:
+        try:
+            return Route(target.url, partial(self._sign, bots.secret(target.stored_secret).encode()), self._policy)
+        except UnreadableSecret as reason:
+            return Hold(str(reason), settings.RELAY_LME_RETRY)
+
+    def _sign(self, key: bytes, message: Message) -> dict[str, str]:
+        timestamp = str(int(message.at.timestamp() * 1000))
+        signed = f"{timestamp}\n".encode() + message.body if self._signs_timestamp else message.body
+        signature = hmac.digest(key, signed, "sha256").hex()
+        return _identify(message) | {"X-Lme-Signature": signature, "X-Lme-Timestamp": timestamp}
+
+
+def _identify(message: Message) -> dict[str, str]:
+    return {"X-Lme-Delivery-Id": message.delivery_id}
+
+
+def enabled() -> list[BotChannel]:
+    kinds = {bots.LINE.name: LineChannel, bots.LME.name: LmeChannel}
+    return [kinds[name]() for name in settings.RELAY_CHANNELS]

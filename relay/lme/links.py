@@ -1,0 +1,48 @@
+"""The links between source rows and deliveries. Their primary key is what gives a row only one delivery."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from relay.delivery import sql
+from relay.lme.models import Link
+from relay.lme.tables import Row, SourceTable
+
+
+class Linked(NamedTuple):
+    fingerprint: int
+    delivery: int
+    state: str
+    """During a replay, the state from before it."""
+
+
+def find(table: SourceTable, ids: Collection[int]) -> dict[int, Linked]:
+    rows = sql.select(
+        "SELECT row_id, fingerprint, d.id, COALESCE(NULLIF(replay_of, ''), state) FROM relay_link l"
+        " JOIN relay_delivery d ON d.id = l.delivery_id LEFT JOIN relay_queue q ON q.delivery_id = d.id"
+        f" WHERE l.source = {table.number} AND row_id IN ({sql.numbers(ids)})"
+    )
+    return {row[0]: Linked(*row[1:]) for row in rows}
+
+
+def rows_of(deliveries: Collection[int]) -> dict[int, int]:
+    """The source rows of these deliveries, which are all from one table, each with its delivery."""
+    return dict(sql.select(f"SELECT row_id, delivery_id FROM relay_link WHERE delivery_id IN ({sql.numbers(deliveries)})"))
+
+
+def last_rows(deliveries: Collection[int]) -> dict[int, int]:
+    rows = f"FROM relay_link WHERE delivery_id IN ({sql.numbers(deliveries)})"
+    return dict(sql.select(f"SELECT delivery_id, MAX(row_id) {rows} GROUP BY delivery_id")) if deliveries else {}
+
+
+def add(table: SourceTable, batches: Iterable[tuple[int, Iterable[Row]]]) -> None:
+    """Takes deliveries with their rows. Raises `IntegrityError` if another worker has linked one."""
+    values = [f"({table.number},{row.id},{row.fingerprint},{delivery})" for delivery, rows in batches for row in rows]
+    if values:
+        sql.execute(f"INSERT INTO relay_link (source, row_id, fingerprint, delivery_id) VALUES {','.join(values)}")
+
+
+def remove(table: SourceTable, outdated: dict[int, Linked]) -> None:
+    """A link that another worker has replaced meanwhile names a newer delivery, and stays."""
+    if outdated:
+        deliveries = {link.delivery for link in outdated.values()}
+        Link.objects.filter(source=table.number, row_id__in=outdated, delivery__in=deliveries).delete()

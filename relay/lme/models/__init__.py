@@ -1,0 +1,15 @@
+from relay.lme.models.host import Bot, BotSetting, CallbackEvent, ErrorRow, FriendInfoHistory, LineUser, TagHistory
+from relay.lme.models.tracking import Link, OpenRange, Scan
+
+__all__ = [
+    "Bot",
+    "BotSetting",
+    "CallbackEvent",
+    "ErrorRow",
+    "FriendInfoHistory",
+    "LineUser",
+    "Link",
+    "OpenRange",
+    "Scan",
+    "TagHistory",
+]

@@ -1,0 +1,55 @@
+"""What the relay remembers about the host's source tables."""
+
+from django.db import models
+
+from relay.delivery.models import Delivery
+
+
+class Link(models.Model):
+    """Ties a source row to its one delivery."""
+
+    pk = models.CompositePrimaryKey("source", "row_id")
+    source = models.PositiveSmallIntegerField(help_text="The source table's number.")
+    row_id = models.PositiveBigIntegerField()
+    fingerprint = models.BigIntegerField(help_text="Ids get reused. A row that does not match is a new row.")
+    delivery = models.ForeignKey(Delivery, models.DO_NOTHING, db_constraint=False)
+
+    class Meta:
+        db_table = "relay_link"
+        default_permissions = ()
+
+
+class Scan(models.Model):
+    """A source table that the relay has met. The fields after `started` serve a table without a flag."""
+
+    identity = models.CharField(max_length=64, primary_key=True, help_text="A hash of its server and `layout`.")
+    source = models.CharField(max_length=32)
+    layout = models.CharField(max_length=64, help_text="A hash of its database, flag column and pending value.")
+    started = models.BooleanField(help_text="False while a baseline is under way.")
+    version = models.BigIntegerField(default=0, help_text="Of two workers that read the same one, one may save.")
+    cursor = models.PositiveBigIntegerField(default=0, help_text="Rows up to here are dealt with, or in open ranges.")
+    cursor_fingerprint = models.BigIntegerField(null=True)
+    cursor_time = models.CharField(max_length=26, default="", help_text="When that row was made, by the host's clock.")
+    skip_before = models.CharField(max_length=26, default="", help_text="The baseline, by the host's clock.")
+    skip_up_to = models.PositiveBigIntegerField(default=0, help_text="The last id that the baseline applies to.")
+
+    class Meta:
+        db_table = "relay_scan"
+        default_permissions = ()
+
+
+class OpenRange(models.Model):
+    """Ids below a cursor that may yet bring work: rows that the host has not finished, or not committed."""
+
+    scan = models.ForeignKey(Scan, models.CASCADE, db_constraint=False, db_index=False)
+    first = models.PositiveBigIntegerField()
+    last = models.PositiveBigIntegerField()
+    unfinished = models.BooleanField()
+    opened_at = models.DateTimeField()
+    due_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "relay_open_range"
+        default_permissions = ()
+        # Which to look at next.
+        indexes = (models.Index(fields=["scan", "due_at"], name="open_range_due"),)

@@ -1,0 +1,77 @@
+from argparse import ArgumentParser
+from datetime import datetime
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from tqdm import tqdm
+
+from relay.delivery import clock
+from relay.delivery.worker import schema
+from relay.lme import baseline, channels, wall_clock
+from relay.lme.first_start import RECENT
+from relay.lme.intake import Intake
+from relay.management.arguments import moment
+
+
+class Command(BaseCommand):
+    help = "Shows the unseen rows of each source table, and decides what a first start does with them."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        decision = parser.add_mutually_exclusive_group()
+        decision.add_argument(
+            "--skip-before",
+            type=moment,
+            metavar="TIME",
+            help="skip rows that are undated or older than this, on the host's wall clock unless it has an offset",
+        )
+        decision.add_argument("--send-all", action="store_true", help="send every unseen row, however old")
+        parser.add_argument(
+            "--table",
+            action="append",
+            type=lambda name: name.strip().lower(),
+            help="decide for this table only, even if it has started; may be repeated",
+        )
+
+    def handle(
+        self, *args: Any, skip_before: datetime | None, send_all: bool, table: list[str] | None, **options: Any
+    ) -> None:
+        sources = {source.name: source for channel in channels.enabled() for source in channel.sources}
+        if unknown := set(table or ()) - sources.keys():
+            raise CommandError(f"{min(unknown)!r} is not a source table. Those in use: {', '.join(sources) or 'none'}.")
+        chosen = [sources[name] for name in dict.fromkeys(table or sources)]
+        schema.verify()
+        for source in chosen:
+            source.verify()
+        for source in chosen:
+            scan = source.gate.scan()
+            older = self._show(source, skip_before or clock.now() - RECENT)
+            if scan and scan.started and not table:
+                self.stdout.write("  It has started, so all of these are sent. To skip some, name it with --table.")
+            elif skip_before:
+                self._skip(source, skip_before, older)
+            elif send_all:
+                baseline.send_all(source)
+                self.stdout.write("  All will be sent.")
+            elif source.awaits_baseline():
+                self.stdout.write("  It awaits a baseline: run this again with --skip-before TIME or --send-all.")
+            else:
+                self.stdout.write("  It needs no baseline.")
+
+    def _show(self, source: Intake, before: datetime) -> int:
+        unseen, older, oldest = baseline.count(source, before)
+        since = f"; the oldest is from {wall_clock.write(oldest)}" if oldest else ""
+        self.stdout.write(
+            f"{source.name}: {unseen:,} unseen rows, {older:,} of them undated or before {wall_clock.write(before)}{since}"
+        )
+        return older
+
+    def _skip(self, source: Intake, before: datetime, total: int) -> None:
+        try:
+            with tqdm(total=total, desc=f"  {source.name}", unit=" rows", disable=not total) as progress:
+                for skipped in baseline.skip_before(source, before):
+                    progress.update(skipped)
+        except baseline.RowsLocked as error:
+            raise CommandError(error) from None
+        except KeyboardInterrupt:
+            raise CommandError(f"Interrupted. {source.name} waits until you run this command again.") from None
+        self.stdout.write(f"  {total:,} are skipped, and the rest will be sent.")
