@@ -51,7 +51,9 @@ def skip_before(source: Intake, before: datetime) -> Iterator[int]:
     after, top, locked = pager.position(), table.last_id(), 0
     # Without a flag, the cursor moves up to the first row that is kept, and intake skips old rows beyond it.
     while rows := table.select(
-        f"id, {OLDER}", f"WHERE {table.pending} AND id > {after} AND id <= {top} ORDER BY id LIMIT {_SKIP_BATCH}", [time]
+        f"id, {OLDER}",
+        f"WHERE {table.pending} AND id > {after} AND id <= {top} ORDER BY id LIMIT {_SKIP_BATCH}",
+        [time],
     ):
         after = rows[-1][0]
         if isinstance(pager, CursorPager):

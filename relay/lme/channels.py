@@ -43,7 +43,9 @@ class BotChannel(Channel):
 
     def resolve(self, destinations: Collection[int]) -> Mapping[int, Verdict]:
         return {
-            bot: Drop(State.SKIPPED, Cause.SWITCHED_OFF, target.skip_reason) if target.skip_reason else self._route(target)
+            bot: Drop(State.SKIPPED, Cause.SWITCHED_OFF, target.skip_reason)
+            if target.skip_reason
+            else self._route(target)
             for bot, target in bots.targets(self.side, destinations).items()
         }
 
@@ -96,7 +98,9 @@ class LmeChannel(BotChannel):
                 "LARAVEL_APP_KEY is required for channel 2. Set it to the host's APP_KEY, or set RELAY_CHANNELS=line."
             )
         super().verify()
-        stored = BotSetting.objects.filter(signing_secret__gt="").order_by("-pk").values_list("signing_secret", flat=True)
+        stored = (
+            BotSetting.objects.filter(signing_secret__gt="").order_by("-pk").values_list("signing_secret", flat=True)
+        )
         verdicts = [self._route(bots.Target("", secret, "")) for secret in stored[:200]]
         if verdicts and all(isinstance(verdict, Hold) for verdict in verdicts):
             logger.warning("LARAVEL_APP_KEY opens none of the stored secrets, so channel 2 will be held. Check it")

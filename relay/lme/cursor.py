@@ -127,7 +127,9 @@ class CursorPager:
     def _expired(self, span: Span, age: timedelta) -> bool:
         first, last, unfinished = span
         if unfinished and age > UNFINISHED_EXPIRY:
-            logger.warning("The host never finished rows %d to %d of %s; they are not sent", first, last, self._table.name)
+            logger.warning(
+                "The host never finished rows %d to %d of %s; they are not sent", first, last, self._table.name
+            )
         return age > (UNFINISHED_EXPIRY if unfinished else UNCOMMITTED_EXPIRY)
 
 

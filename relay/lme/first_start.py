@@ -48,7 +48,9 @@ class Gate:
             self._ask_at = monotonic() + _ASK_SECONDS
         if not self._open and monotonic() >= self._remind_at:
             self._remind_at = monotonic() + _REMIND_SECONDS
-            logger.warning("%s holds old unseen rows, and is left alone until `manage.py relay_baseline`", self._table.name)
+            logger.warning(
+                "%s holds old unseen rows, and is left alone until `manage.py relay_baseline`", self._table.name
+            )
         return self._open
 
     def set(self, *, started: bool, **fields: Any) -> None:
@@ -64,7 +66,9 @@ class Gate:
         Scan.objects.get_or_create(pk=self.identity, defaults=fields)
 
     def _has_rows_before(self, moment: datetime) -> bool:
-        return bool(self._table.select("1", f"WHERE {self._table.pending} AND {OLDER} LIMIT 1", [wall_clock.write(moment)]))
+        return bool(
+            self._table.select("1", f"WHERE {self._table.pending} AND {OLDER} LIMIT 1", [wall_clock.write(moment)])
+        )
 
 
 def _hash(*parts: object) -> str:

@@ -23,7 +23,9 @@ def write_back(side: Side, reports: Sequence[Report]) -> set[int]:
     for report in reports:
         if report.state == State.DELIVERED or _is_error(report):
             by_bot[report.destination].append(report)
-    statement = f"SELECT bot_id FROM webhook_relay_setting WHERE bot_id IN ({sql.numbers(by_bot)}) AND {side.counter} <> 0"
+    statement = (
+        f"SELECT bot_id FROM webhook_relay_setting WHERE bot_id IN ({sql.numbers(by_bot)}) AND {side.counter} <> 0"
+    )
     counting = {bot for (bot,) in sql.select(statement, using=MAIN)} if by_bot else set()
     left = set()
     for bot, outcomes in by_bot.items():
@@ -62,7 +64,9 @@ def _record(side: Side, bot: int, outcomes: Sequence[Report]) -> None:
             reset, count = False, 0
         else:
             status = TIMEOUT_STATUS if report.cause == Cause.TIMEOUT else report.http_status
-            errors.append((bot, side.number, report.reference, time, report.event_type, ERROR_CODES[report.cause], status, time))
+            errors.append(
+                (bot, side.number, report.reference, time, report.event_type, ERROR_CODES[report.cause], status, time)
+            )
             count += 1
     columns = "bot_id, channel, queue_id, occurred_at, event_type, error_code, http_status, created_at"
     sql.insert("webhook_relay_error", columns, errors, using=MAIN)

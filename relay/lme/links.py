@@ -26,7 +26,9 @@ def find(table: SourceTable, ids: Collection[int]) -> dict[int, Linked]:
 
 def rows_of(deliveries: Collection[int]) -> dict[int, int]:
     """The source rows of these deliveries, which are all from one table, each with its delivery."""
-    return dict(sql.select(f"SELECT row_id, delivery_id FROM relay_link WHERE delivery_id IN ({sql.numbers(deliveries)})"))
+    return dict(
+        sql.select(f"SELECT row_id, delivery_id FROM relay_link WHERE delivery_id IN ({sql.numbers(deliveries)})")
+    )
 
 
 def last_rows(deliveries: Collection[int]) -> dict[int, int]:

@@ -19,7 +19,9 @@ class Packer:
         return rows[0].content if self._table.rows_per_request == 1 else events.body([row.content for row in rows])
 
     @sql.transaction
-    def store(self, by_bot: Mapping[int, Sequence[Row]], broken: Sequence[Row], more_to_come: Collection[int]) -> list[Row]:
+    def store(
+        self, by_bot: Mapping[int, Sequence[Row]], broken: Sequence[Row], more_to_come: Collection[int]
+    ) -> list[Row]:
         """Returns the rows it stored. A bot with more to come keeps back those that would not fill a request."""
         size = self._table.rows_per_request
         extensions = self._top_up(by_bot) if size > 1 else {}

@@ -110,7 +110,9 @@ class History(SourceTable):
     def _event(self, about: str, *values: Any) -> bytes: ...
 
     def read(self, ids: Collection[int], condition: str = "TRUE") -> list[Row]:
-        found = self.select_by_id(f"id, bot_id, line_user_id, CAST(created_at AS CHAR), {self._columns()}", ids, condition)
+        found = self.select_by_id(
+            f"id, bot_id, line_user_id, CAST(created_at AS CHAR), {self._columns()}", ids, condition
+        )
         friends = self._friends({values[2] for values in found if values[2] is not None})
         rows = []
         for values in found:

@@ -146,4 +146,6 @@ class Dispatcher:
             if state == State.FAILED:
                 code = ERROR_CODES.get(cause) or str(cause).upper()
                 fields = {"delivery": claim.uuid, "destination": claim.destination, "code": code}
-                logger.info("Delivery %(delivery)s to %(destination)s failed: %(code)s", fields, extra={"fields": fields})
+                logger.info(
+                    "Delivery %(delivery)s to %(destination)s failed: %(code)s", fields, extra={"fields": fields}
+                )

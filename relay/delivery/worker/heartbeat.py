@@ -45,10 +45,14 @@ class Heartbeat:
         if seconds < _SUMMARY_SECONDS and not at_once:
             return
         totals = sum((dispatcher.finished.copy() for dispatcher in self._dispatchers), Counter[str]())
-        fields = {str(state): (totals - self._summed)[state] for state in (State.DELIVERED, State.FAILED, State.SKIPPED)}
+        fields = {
+            str(state): (totals - self._summed)[state] for state in (State.DELIVERED, State.FAILED, State.SKIPPED)
+        }
         fields |= {"seconds": round(seconds), "in_flight": self._in_flight()}
         self._summed, self._summed_at = totals, monotonic()
-        text = "In %(seconds)d s: %(delivered)d delivered, %(failed)d failed, %(skipped)d skipped; %(in_flight)d in flight"
+        text = (
+            "In %(seconds)d s: %(delivered)d delivered, %(failed)d failed, %(skipped)d skipped; %(in_flight)d in flight"
+        )
         logger.info(text, fields, extra={"fields": fields})
 
     def _in_flight(self) -> int:

@@ -45,7 +45,9 @@ class Process:
         self._checks: list[Callable[[], None]] = [cache(self._prepare)]
         self._intake: list[Loop] = []
         self._dispatch: list[Loop] = []
-        self._others = [Loop("heartbeat", self._heartbeat.beat, heartbeat.INTERVAL, self._troubles, checks=self._checks[:])]
+        self._others = [
+            Loop("heartbeat", self._heartbeat.beat, heartbeat.INTERVAL, self._troubles, checks=self._checks[:])
+        ]
         for dispatcher in self._dispatchers:
             self._add_loops(dispatcher)
 

@@ -1,0 +1,94 @@
+"""Each test process gets a site of its own. `docs/contributing.md` lists the variables that choose its servers."""
+
+import os
+
+import pytest
+
+from tests.support.processes import Relay
+from tests.support.receiver import Receiver
+from tests.support.servers import find_mariadb
+from tests.support.site import Site
+
+SITE = pytest.StashKey[Site]()
+# Commits still reach the operating system, so they survive a killed server.
+QUICK = ("--innodb-flush-log-at-trx-commit=2", "--loose-sync-binlog=0", "--performance-schema=OFF")
+
+
+def server_binary():
+    chosen = os.environ.get("TEST_SERVER")
+    return None if chosen == "sqlite" else chosen or find_mariadb() or None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    only_directs = config.getoption("numprocesses", None) and not hasattr(config, "workerinput")
+    if not only_directs:
+        config.stash[SITE] = site = Site(server_binary(), os.environ.get("TEST_HOST_SERVER"), QUICK)
+        config.add_cleanup(site.close)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("mysql") and not server_binary():
+        pytest.skip("needs MariaDB (Debian: apt install mariadb-server libmariadb-dev pkg-config)")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("TEST_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped, though TEST_NO_SKIPS is set: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def site(request, django_db_blocker):
+    django_db_blocker.unblock()
+    site = request.config.stash[SITE]
+    site.migrate()
+    return site
+
+
+@pytest.fixture
+def db(site):
+    """Replaces pytest-django's: what a test writes is committed, so that other processes see it."""
+    site.reset()
+
+
+@pytest.fixture
+def host(db):
+    from tests.support.host import Host
+
+    return Host()
+
+
+@pytest.fixture
+def receiver(site, settings):
+    receiver = Receiver(site.authority)
+    settings.RELAY_ALLOWED_PORTS = [receiver.port]
+    yield receiver
+    receiver.close()
+
+
+@pytest.fixture
+def relay(db, receiver, tmp_path):
+    timing = {"RELAY_LME_TIMEOUT_SECONDS": "5", "RELAY_LME_RETRY_SECONDS": "0.2", "RELAY_POLL_SECONDS": "0.05"}
+    relay = Relay(tmp_path, RELAY_ALLOWED_PORTS=str(receiver.port), **timing)
+    yield relay
+    relay.close()
+    print(relay.log[-5000:])
+
+
+@pytest.fixture
+def engine(db):
+    from tests.support.engine import Engine
+
+    return Engine()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    from tests.support.engine import Clock
+
+    clock = Clock()
+    monkeypatch.setattr("relay.delivery.clock.now", clock)
+    return clock

@@ -1,0 +1,59 @@
+"""The worker's own steps, run in the test's thread and on a clock that the test can move."""
+
+import time
+from datetime import UTC, datetime, timedelta
+
+from django.conf import settings
+
+from relay.channels import active_channels
+from relay.delivery import network
+from relay.delivery.reports import Reporter
+from relay.delivery.worker.dispatcher import Dispatcher
+
+
+class Clock:
+    """Runs on as a real one does, from wherever it is moved to."""
+
+    def __init__(self):
+        self._offset = timedelta()
+
+    def __call__(self):
+        return datetime.now(UTC) + self._offset
+
+    def advance(self, **span):
+        self._offset += timedelta(**span)
+
+
+class Engine:
+    """Each step starts like a new worker, so it sees the settings and the databases as they are then."""
+
+    def take_in(self):
+        for channel in active_channels().values():
+            for source in channel.sources:
+                while source.take_in():
+                    pass
+
+    def send(self):
+        """Makes every attempt that is due."""
+        client = network.client()
+        for channel in active_channels().values():
+            claimed = True
+            while claimed:
+                dispatcher = Dispatcher(channel, client, settings.RELAY_MAX_IN_FLIGHT, timedelta())
+                claimed = False
+                while dispatcher.step() or dispatcher.in_flight:
+                    claimed = True
+                    time.sleep(0.002)
+        client.pool.close_idle(0)
+
+    def write_back(self):
+        for channel in active_channels().values():
+            for stage in range(len(channel.write_backs)):
+                reporter = Reporter(channel, stage)
+                while reporter.step():
+                    pass
+
+    def run(self):
+        self.take_in()
+        self.send()
+        self.write_back()

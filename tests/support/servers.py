@@ -1,0 +1,74 @@
+"""Throwaway MariaDB and MySQL servers on loopback."""
+
+import os
+import shutil
+import subprocess
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+
+from tests.support.waiting import unused_port, wait_until
+
+
+def find_mariadb():
+    """None if it, or the driver, is not installed."""
+    return find_spec("MySQLdb") and shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+class Server:
+    def __init__(self, binary, folder, options=()):
+        self.binary, self.port, self.process = binary, unused_port(), None
+        self._folder = Path(folder)
+        self._folder.mkdir(parents=True)
+        self._base = ["--no-defaults", f"--datadir={self._folder}/data", *(["--user=root"] * (os.geteuid() == 0))]
+        self._options = options
+        if "mariadb" in Path(binary).name:
+            installer = [
+                "mariadb-install-db",
+                *self._base,
+                "--auth-root-authentication-method=normal",
+                "--skip-test-db",
+            ]
+        else:
+            installer = [binary, *self._base, "--initialize-insecure"]
+        subprocess.run(installer, check=True, capture_output=True)
+        self.start()
+
+    def start(self):
+        listening = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self._folder}/socket"]
+        defaults = ["--loose-mysqlx=OFF", "--character-set-server=utf8mb4", "--default-time-zone=+00:00"]
+        with (self._folder / "log").open("ab") as log:
+            command = [self.binary, *self._base, *listening, *defaults, *self._options]
+            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+        wait_until(self._is_up, 120)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def connect(self, database="mysql"):
+        import MySQLdb
+
+        options = {"host": "127.0.0.1", "port": self.port, "user": "root", "charset": "utf8mb4", "autocommit": True}
+        return closing(MySQLdb.connect(database=database, **options))
+
+    def run(self, *statements):
+        """Returns the last statement's rows."""
+        with self.connect() as connection:
+            cursor = connection.cursor()
+            for statement in statements:
+                cursor.execute(statement)
+            return list(cursor.fetchall())
+
+    def url(self, database, account="root"):
+        return f"mysql://{account}@127.0.0.1:{self.port}/{database}"
+
+    def _is_up(self):
+        import MySQLdb
+
+        if self.process.poll() is not None:
+            raise RuntimeError((self._folder / "log").read_text(errors="replace")[-2000:])
+        try:
+            return self.run("SELECT 1")
+        except MySQLdb.OperationalError:
+            return False
