@@ -11,6 +11,7 @@ from relay.lme.flags import Flag
 from relay.lme.intake import Intake
 
 _COUNT_BATCH, _SKIP_BATCH = 100_000, 5000
+_DATED = "CASE WHEN created_at > '1970-01-02' THEN created_at END"
 
 
 class Census(NamedTuple):
@@ -30,7 +31,7 @@ def count(source: Intake, before: datetime) -> Census:
     unseen, older, dates = 0, 0, []
     while True:
         ((rows, old, oldest, after),) = table.total(
-            f"COUNT(*), SUM({OLDER}), CAST(MIN(CASE WHEN created_at > '1970-01-02' THEN created_at END) AS CHAR), MAX(id)",
+            f"COUNT(*), SUM({OLDER}), CAST(MIN({_DATED}) AS CHAR), MAX(id)",
             f"WHERE {table.pending} AND id > {after} ORDER BY id LIMIT {_COUNT_BATCH}",
             [wall_clock.write(before)],
         )

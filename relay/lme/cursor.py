@@ -120,7 +120,10 @@ class CursorPager:
         if ahead:
             opened += [(span, now) for span in _still_open(scan.cursor + 1, ahead[-1][0], ahead)]
         if ahead or closed or postponed:
-            new = [OpenRange(None, scan.pk, *span, opened_at, now) for span, opened_at in opened]
+            new = [
+                OpenRange(scan=scan, first=first, last=last, unfinished=unfinished, opened_at=since, due_at=now)
+                for (first, last, unfinished), since in opened
+            ]
             _store(scan, mark, closed, new, postponed)
         return len(ahead) == self._size or (len(ranges) == _RANGES_PER_PAGE and bool(closed or postponed))
 

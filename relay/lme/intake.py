@@ -20,7 +20,7 @@ from relay.lme.flags import FLAG_OF, Flag, Flags
 from relay.lme.models import Link
 from relay.lme.packing import Packer
 from relay.lme.pages import FlagPager, Page, Pager
-from relay.lme.tables import SourceTable
+from relay.lme.tables import Row, SourceTable
 
 _SKIPS_PER_STEP = 4000
 _STALE_SECONDS = 5
@@ -75,7 +75,7 @@ class Intake(Source):
         """Yields how many rows each step dealt with."""
         # A skip is final, so the settings are read after the rows were.
         targets = bots.targets(self._side, {bot for _, bot, _ in page.rows})
-        waiting, skips = defaultdict(list), []
+        waiting, skips = defaultdict[int, list[int]](list), list[int]()
         for pk, bot, unwanted in page.rows:
             (skips if unwanted or targets[bot].skip_reason else waiting[bot]).append(pk)
         try:
@@ -110,7 +110,7 @@ class Intake(Source):
         """Returns how many rows it dealt with, and each bot's rows that wait for a fuller request."""
         unlinked, dealt = self._resolve_links(ids)
         rows = self.table.read(unlinked, self.table.pending)
-        by_bot, broken = defaultdict(list), []
+        by_bot, broken = defaultdict[int, list[Row]](list), list[Row]()
         for row in rows:
             (broken if row.problem else by_bot[row.bot]).append(row)
         stored = {row.id for row in self._packer.store(by_bot, broken, more_to_come)} if rows else set()

@@ -100,7 +100,7 @@ class Dispatcher:
         self._survey_allowed = started + min(5 * (monotonic() - started), 1)
 
     def _claim_to_send(self, wanted: Mapping[str, int], routes: Mapping[str, Route]) -> bool:
-        by_timeout = defaultdict(list)
+        by_timeout: dict[timedelta, list[int]] = defaultdict(list)
         for name, ids in self._candidates(wanted, in_order=True).items():
             by_timeout[routes[name].policy.timeout] += ids
         for timeout, ids in by_timeout.items():

@@ -83,7 +83,7 @@ class Process:
 
     def _add_loops(self, dispatcher: Dispatcher) -> None:
         channel = dispatcher.channel
-        checks = [self._checks[0], cache(channel.verify)]
+        checks: list[Callable[[], None]] = [self._checks[0], cache(channel.verify)]
         self._checks.append(checks[1])
         loop = partial(Loop, interval=settings.RELAY_POLL_INTERVAL, troubles=self._troubles, checks=checks)
         step = partial(self._dispatch_step, dispatcher)

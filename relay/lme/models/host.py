@@ -11,7 +11,7 @@ class HostModel(models.Model):
     class Meta:
         abstract = True
         managed = False
-        default_permissions: tuple[str, ...] = ()
+        default_permissions = ()
 
 
 class Bot(HostModel):

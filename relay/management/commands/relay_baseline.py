@@ -60,9 +60,8 @@ class Command(BaseCommand):
     def _show(self, source: Intake, before: datetime) -> int:
         unseen, older, oldest = baseline.count(source, before)
         since = f"; the oldest is from {wall_clock.write(oldest)}" if oldest else ""
-        self.stdout.write(
-            f"{source.name}: {unseen:,} unseen rows, {older:,} of them undated or before {wall_clock.write(before)}{since}"
-        )
+        old = f"{older:,} of them undated or before {wall_clock.write(before)}"
+        self.stdout.write(f"{source.name}: {unseen:,} unseen rows, {old}{since}")
         return older
 
     def _skip(self, source: Intake, before: datetime, total: int) -> None:

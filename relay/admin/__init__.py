@@ -1,0 +1,3 @@
+from relay.admin import endpoints
+
+__all__ = ["endpoints"]
