@@ -54,7 +54,7 @@ def _parse(url: str, setting: str) -> Database:
     if engine == SQLITE:
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"}
     elif find_spec("MySQLdb"):
-        options = {"connect_timeout": 5, "binary_prefix": True}
+        options = {"connect_timeout": 5}
     else:
         raise ImproperlyConfigured(f"{setting} names MySQL, but mysqlclient is missing. Install the `mysql` extra.")
     return database | {"OPTIONS": options | database.get("OPTIONS", {}), "SETTING": setting}
