@@ -1,0 +1,53 @@
+import base64
+import json
+from pathlib import Path
+
+import pytest
+
+from relay.demo.encryption import encrypt
+from relay.lme.laravel import UnreadableSecret, open_secret, parse_key
+
+VECTORS = json.loads((Path(__file__).parent / "laravel-vectors.json").read_text())
+KEY, SECRET = VECTORS["app_key"].encode(), VECTORS["plaintext"]
+
+
+def packed(payload):
+    return base64.b64encode(json.dumps(payload).encode()).decode()
+
+
+def altered(**parts):
+    return packed(json.loads(base64.b64decode(encrypt(SECRET, KEY))) | parts)
+
+
+@pytest.mark.parametrize("version", VECTORS["columns"])
+def test_it_opens_what_laravel_encrypted(version):
+    assert open_secret(VECTORS["columns"][version], (b"n" * 32, KEY)) == SECRET
+
+
+@pytest.mark.parametrize(
+    ("stored", "reason"),
+    [
+        (None, "no signing secret"),
+        (" ", "no signing secret"),
+        (SECRET, "not in Laravel's"),
+        ("秘密", "not in Laravel's"),
+        (packed([1]), "not in Laravel's"),
+        (packed({"iv": 1, "value": 2, "mac": 3}), "not in Laravel's"),
+        (altered(mac="é" * 64), "does not open"),
+        (altered(iv="A" * 22 + "=="), "does not open"),
+        (encrypt(SECRET, b"o" * 32), "does not open"),
+        (encrypt(SECRET[:-1], KEY), "not whsec_"),
+        (encrypt(SECRET[:-1] + "\n", KEY), "not whsec_"),
+    ],
+    ids=range(11),
+)
+def test_anything_else_is_an_error(stored, reason):
+    with pytest.raises(UnreadableSecret, match=reason):
+        open_secret(stored, (KEY,))
+
+
+def test_an_app_key_is_32_bytes_raw_or_in_base64():
+    assert parse_key(KEY.decode()) == parse_key(f"base64:{base64.b64encode(KEY).decode()}") == KEY
+    for text in ("short", "base64:AAAA", "base64:!" + "A" * 43):
+        with pytest.raises(ValueError, match=r"32 bytes|base64"):
+            parse_key(text)
