@@ -10,15 +10,15 @@ from django.utils.functional import cached_property
 
 class DatabaseFeatures(features.DatabaseFeatures):
     @cached_property
-    def minimum_database_version(self) -> tuple[int, ...]:
+    def minimum_database_version(self) -> tuple[int, ...]:  # type: ignore[override]
         own = self.connection.alias == DEFAULT_DB_ALIAS
-        if self.connection.mysql_is_mariadb:  # type: ignore[attr-defined]
+        if self.connection.mysql_is_mariadb:
             return (10, 5) if own else (10, 2)
         return (8, 0, 11) if own else (5, 7)
 
     @cached_property
-    def has_select_for_update_skip_locked(self) -> bool:
-        mariadb = self.connection.mysql_is_mariadb  # type: ignore[attr-defined]
+    def has_select_for_update_skip_locked(self) -> bool:  # type: ignore[override]
+        mariadb = self.connection.mysql_is_mariadb
         return self.connection.get_database_version() >= ((10, 6) if mariadb else (8,))
 
 
