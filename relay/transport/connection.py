@@ -3,6 +3,8 @@
 import http.client
 import socket
 import ssl
+from collections import deque
+from contextlib import suppress
 from typing import Any
 
 from urllib3.connection import HTTPSConnection
@@ -10,6 +12,7 @@ from urllib3.connection import HTTPSConnection
 from relay.transport import dns
 from relay.transport.addresses import Address
 from relay.transport.exchange import current
+from relay.transport.result import Failure, TransportError
 from relay.transport.rules import Rules
 
 # An address that swallows packets must leave time for the host's next one.
@@ -35,23 +38,33 @@ class GuardedConnection(HTTPSConnection):
     def _new_conn(self) -> socket.socket:
         exchange = current.exchange
         exchange.phase = "while connecting"
-        *others, last = self._rules.permitted(dns.look_up(exchange.url.host, exchange.remaining()))
-        for address in others:
+        addresses = deque(self._rules.permitted(dns.look_up(exchange.url.host, exchange.remaining())))
+        errors = []
+        while addresses:
+            address, seconds = addresses.popleft(), exchange.remaining()
             try:
-                return dial(address, self.port, min(exchange.remaining() / 2, _SECONDS_PER_ADDRESS))
-            except OSError:
-                continue
-        return dial(last, self.port, exchange.remaining())
+                return dial(address, self.port, min(seconds / 2, _SECONDS_PER_ADDRESS) if addresses else seconds)
+            except TimeoutError:
+                addresses.append(address)  # it may only be slow, so it gets the time that the others leave
+            except OSError as error:
+                errors.append(error)
+        # The resolver puts last the addresses that this machine has no route to, and their errors say little.
+        raise errors[0]
 
-    def request(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:  # type: ignore[override]
+    def request(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         exchange = current.exchange
         exchange.connected, exchange.phase = True, "while sending the request"
         self._unsent = []
-        # By now urllib3 has rewritten the escapes in `url`.
-        super().request(method, exchange.url.target, *args, **kwargs)
+        try:
+            # By now urllib3 has rewritten the escapes in `url`.
+            super().request(method, exchange.url.target, *args, **kwargs)
+        except ValueError:
+            raise TransportError(Failure.LOCAL, "A header's name or value cannot be sent") from None
         # Headers and body leave in one write, which saves a TLS record, a packet and a turn at the GIL.
         data, self._unsent = b"".join(self._unsent), []
-        super().send(data)
+        # A receiver may answer, with 413 for instance, and hang up before it has read the body.
+        with suppress(ConnectionError, ssl.SSLEOFError):
+            super().send(data)
         exchange.phase = "while waiting for the reply"
 
     def send(self, data: Any) -> None:

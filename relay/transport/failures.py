@@ -29,7 +29,7 @@ def _classify(chain: list[BaseException], exchange: Exchange) -> tuple[Failure, 
     for error in chain:
         if isinstance(error, ssl.SSLCertVerificationError):
             return Failure.CERTIFICATE, f"The certificate was refused: {error.verify_message}"
-        if isinstance(error, ssl.SSLError) and not exchange.connected:
+        if isinstance(error, ssl.SSLError) and _ended_handshake(error, exchange):
             return Failure.TLS, f"The TLS handshake failed: {error.reason or 'connection closed'}"
         if isinstance(error, http.client.HTTPException) and exchange.received:
             return Failure.BAD_REPLY, f"The reply is not valid HTTP ({type(error).__name__})"
@@ -43,7 +43,14 @@ def _classify(chain: list[BaseException], exchange: Exchange) -> tuple[Failure, 
     return Failure.RESET, f"The connection was closed {exchange.phase}"
 
 
+def _ended_handshake(error: ssl.SSLError, exchange: Exchange) -> bool:
+    """In TLS 1.3, a server that wants a client certificate says so only after we have begun to send."""
+    return not exchange.connected or ("ALERT" in str(error.reason) and not exchange.reused and not exchange.received)
+
+
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
-        error = error.__cause__ or error.__context__
+        # urllib3 hands some on as an argument only.
+        wrapped = next((argument for argument in error.args if isinstance(argument, BaseException)), None)
+        error = error.__cause__ or error.__context__ or wrapped

@@ -4,7 +4,7 @@ import ssl
 import threading
 from collections import OrderedDict
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from urllib3 import HTTPSConnectionPool
 
@@ -46,7 +46,8 @@ class SharedPool(HTTPSConnectionPool):
                 if origin not in self._by_origin:
                     break
                 connection = self._remove(origin, -1)
-            if connection.is_connected:
+            # Bytes that wait in TLS's own buffer would be taken for the next answer.
+            if connection.is_connected and not cast(ssl.SSLSocket, connection.sock).pending():
                 exchange.reused = True
                 return connection
             connection.close()

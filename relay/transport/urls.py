@@ -19,6 +19,7 @@ _URL = re.compile(
     re.IGNORECASE,
 )
 _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
+_INVISIBLE = "\ufeff\u200b"  # they come along when a URL is pasted
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
@@ -32,7 +33,7 @@ class Url:
 
 @lru_cache(maxsize=8192)
 def parse(text: str) -> Url:
-    text = text.strip()
+    text = text.strip().strip(_INVISIBLE).strip()
     if len(text) > MAX_LENGTH:
         raise _bad(f"is longer than {MAX_LENGTH} characters")
     if _UNPRINTABLE.search(text):
@@ -76,7 +77,7 @@ def _host(text: str) -> str:
 def _port(text: str | None) -> int:
     if not text:
         return 443
-    if not re.fullmatch(r"[0-9]{1,5}", text) or not 0 < int(text) < 65536:
+    if not re.fullmatch(r"\d{1,5}", text) or not 0 < int(text) < 65536:
         raise _bad("has no valid port")
     return int(text)
 
