@@ -65,7 +65,8 @@ class SourceTable(ABC):
     def verify(self) -> None:
         schema.require(self.model)
         if self.flag:
-            schema.require_column(self.model, self.flag, self.flag_setting)
+            named_by = " and ".join(dict.fromkeys([SourceTable.flag_setting, self.flag_setting]))
+            schema.require_column(self.model, self.flag, named_by)
 
     def _as_bytes(self, column: str) -> str:
         """MySQL stores text that Python refuses to decode, and one such row would fail the whole query."""

@@ -85,7 +85,14 @@ def test_another_pending_value_is_a_first_start_again(host, receiver, engine, se
 
 @pytest.mark.parametrize(
     "typed",
-    ["2026-12-01", " '2026/12/1' ", "2026-12-01  0:00", "２０２６-１２-０１", "2026-11-30t15:00z", "2026-11-30 16:00+01:00"],
+    [
+        "2026-12-01",
+        " '2026/12/1' ",
+        "2026-12-01  0:00",
+        "２０２６-１２-０１",
+        "2026-11-30t15:00z",
+        "2026-11-30 16:00+01:00",
+    ],
 )
 def test_times_as_people_type_them(typed):
     assert moment(typed) == datetime(2026, 11, 30, 15, tzinfo=UTC)

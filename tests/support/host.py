@@ -23,6 +23,8 @@ def numbered(count, start=0):
 
 
 class Host:
+    tables = (*TABLES, "bots", "line_user", "webhook_relay_setting", "webhook_relay_error")
+
     def __init__(self, friends=20):
         self.flag = "status_sync"
         self.insert("line_user", [{"id": n, "line_id": f"U{n}"} for n in range(1, friends + 1)])

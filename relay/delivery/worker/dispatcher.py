@@ -53,6 +53,10 @@ class Dispatcher:
         self._survey_due = 0
         self.wake.set()
 
+    def next_survey(self) -> float:
+        """By the monotonic clock."""
+        return max(self._survey_due, self._survey_allowed)
+
     def step(self) -> bool:
         """True if there may be more to claim at once. Nothing is claimed while something cannot be settled."""
         self.settle()
@@ -89,9 +93,9 @@ class Dispatcher:
 
     def _look_around(self) -> None:
         started = monotonic()
-        if started < max(self._survey_due, self._survey_allowed):
+        if started < self.next_survey():
             return
-        self._survey_due = started + self._poll * 0.9
+        self._survey_due = started + self._poll
         paused = controls.paused()
         self._survey = Survey({}, set()) if Pause.EVERYTHING in paused else claims.survey(self.channel.name)
         for name in paused:

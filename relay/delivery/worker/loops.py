@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from math import inf
 from time import monotonic, sleep
 
 from django.core.exceptions import ImproperlyConfigured
@@ -15,6 +16,7 @@ from relay.delivery.worker.leases import Turn
 
 logger = logging.getLogger(__name__)
 
+_LEAST_SECONDS = 0.005
 _RETRY_SECONDS = 0.5
 _REPEAT_SECONDS = 60
 
@@ -55,7 +57,10 @@ class Troubles:
 
 
 class Loop(threading.Thread):
-    """`step` returns whether to go on at once. If not, the next step starts an `interval` after this one did."""
+    """`step` returns whether to go on at once.
+
+    If not, the next step starts an `interval` after this one did, or at `wanted_at` or `wake` if that is sooner.
+    """
 
     def __init__(
         self,
@@ -67,6 +72,7 @@ class Loop(threading.Thread):
         checks: Sequence[Callable[[], None]] = (),
         turn: Turn | None = None,
         wake: threading.Event | None = None,
+        wanted_at: Callable[[], float] = lambda: inf,
     ) -> None:
         super().__init__(name=job, daemon=True)
         self.idle = False
@@ -75,7 +81,7 @@ class Loop(threading.Thread):
         self.fatal: ImproperlyConfigured | None = None
         self._step, self._interval, self._troubles = step, interval.total_seconds(), troubles
         self._checks, self._turn = checks, turn
-        self._wake = wake or threading.Event()
+        self._wake, self._wanted_at = wake or threading.Event(), wanted_at
         self._stopping = False
         self._pinged_at = 0.0
 
@@ -90,7 +96,7 @@ class Loop(threading.Thread):
             more = self._try_step()
             self.steps += 1
             if not more and not self._stopping:
-                self._wake.wait(started + self._interval - monotonic())
+                self._wake.wait(max(min(started + self._interval, self._wanted_at()) - monotonic(), _LEAST_SECONDS))
         self._let_go()
 
     def _try_step(self) -> bool:

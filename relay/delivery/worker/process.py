@@ -87,7 +87,9 @@ class Process:
         self._checks.append(checks[1])
         loop = partial(Loop, interval=settings.RELAY_POLL_INTERVAL, troubles=self._troubles, checks=checks)
         step = partial(self._dispatch_step, dispatcher)
-        self._dispatch.append(loop(f"dispatch of {channel.name}", step, wake=dispatcher.wake))
+        self._dispatch.append(
+            loop(f"dispatch of {channel.name}", step, wake=dispatcher.wake, wanted_at=dispatcher.next_survey)
+        )
         for source in channel.sources:
             self._checks.append(cache(source.verify))
             job, step = f"intake of {source.name}", partial(_intake_step, source, dispatcher)
@@ -138,6 +140,8 @@ class Process:
 
     def _stop(self) -> None:
         self._claiming = False
+        if self._signals:
+            logger.info("Stopping once what is in flight has ended. A second signal stops at once")
         for loop in self._intake:
             loop.stop()
         self._finish_in_flight()

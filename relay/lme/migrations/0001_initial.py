@@ -81,6 +81,7 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name": "error",
                 "db_table": "webhook_relay_error",
+                "permissions": (("export_errorrow", "Can export errors"),),
                 "abstract": False,
                 "managed": False,
                 "default_permissions": ("view",),

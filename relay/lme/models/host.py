@@ -65,6 +65,7 @@ class ErrorRow(HostModel):
         db_table = "webhook_relay_error"
         verbose_name = "error"
         default_permissions = ("view",)
+        permissions = (("export_errorrow", "Can export errors"),)
 
     def __str__(self) -> str:
         return f"Error {self.pk}"

@@ -1,0 +1,56 @@
+"""Compares what the receiver got with the host's tables. It reads none of the relay's own."""
+
+from collections import Counter, defaultdict
+
+from tests.soak.traffic import DEAD, OFF
+from tests.support.host import CALLBACKS, DELIVERED, FAILED, FRIEND_INFO, SKIPPED, TAGS
+from tests.support.site import SECRET
+
+_NUMBER = {
+    CALLBACKS: "CAST(JSON_EXTRACT(request, '$.n') AS UNSIGNED)",
+    TAGS: "tag_id",
+    FRIEND_INFO: "friend_information_setting_id",
+}
+_EVENT_TYPE = {CALLBACKS: "message", TAGS: "tag", FRIEND_INFO: "friend_info"}
+
+
+def audit(host, requests, accepted):
+    """Returns some counts, and the problems, each of which should be 0."""
+    key, flag = {}, {}
+    for table, number in _NUMBER.items():
+        for n, bot, pk, status in host.sql(f"SELECT {number}, bot_id, id, status_sync FROM {table}"):
+            key[n], flag[n] = (bot, 1 if table == CALLBACKS else 2, pk, _EVENT_TYPE[table]), status
+    carried, ids_of, bodies = {}, defaultdict(set), defaultdict(set)
+    for request in requests:
+        carried[request.delivery_id] = numbers = _numbers(request.json)
+        bodies[request.delivery_id].add((request.target, request.body))
+        for n in numbers:
+            ids_of[n].add(request.delivery_id)
+    failed = {key[numbers[0]] for numbers in carried.values() if flag[numbers[0]] == FAILED}
+    errors = Counter(error[:4] for error in host.errors())
+    by_counter = Counter(error[:2] for error in errors)
+    counters = {1: "consecutive_failure_count", 2: "notify_consecutive_failure_count"}
+    wanted = [n for n in key if key[n][0] not in OFF]
+    counts = {"source rows": len(key), "requests": len(requests), "deliveries": len(carried), "failed": len(failed)}
+    return counts, {
+        "rows lost": sum(n not in ids_of for n in wanted),
+        "events under two ids": sum(len(ids) > 1 for ids in ids_of.values()),
+        "events twice in one request": sum(len(numbers) - len(set(numbers)) for numbers in carried.values()),
+        "ids with two bodies": sum(len(found) > 1 for found in bodies.values()),
+        "bad signatures": sum("events" in r.json and not r.is_signed_with(SECRET) for r in requests),
+        "flags not final": sum(status not in (DELIVERED, FAILED, SKIPPED) for status in flag.values()),
+        "rows wrongly skipped or not skipped": sum((flag[n] == SKIPPED) != (key[n][0] in OFF) for n in key),
+        "rows flagged delivered with no 2xx": sum(flag[n] == DELIVERED and not ids_of[n] & accepted for n in wanted),
+        "deliveries with mixed flags": sum(len({flag[n] for n in numbers}) > 1 for numbers in carried.values()),
+        "failed deliveries without exactly one error row": sum(errors[delivery] != 1 for delivery in failed),
+        "error rows with no failed delivery": len(errors.keys() - failed),
+        "wrong counters of dead bots": sum(
+            host.setting(bot, column) != by_counter[bot, channel]
+            for bot in DEAD
+            for channel, column in counters.items()
+        ),
+    }
+
+
+def _numbers(body):
+    return [body["n"]] if "n" in body else [event.get("field_id") or event["tag_ids"][0] for event in body["events"]]

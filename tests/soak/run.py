@@ -1,0 +1,65 @@
+import itertools
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+
+from django.db import connections
+
+from tests.soak import traffic
+from tests.soak.audit import audit
+from tests.support.host import Host
+from tests.support.processes import Relay
+from tests.support.receiver import Receiver
+from tests.support.waiting import wait_until
+
+WORKERS, WRITERS = 3, 2
+
+
+def run(site, folder, rows, seconds, seed):
+    host, answers, numbers = Host(), traffic.Answers(seed), itertools.count(1)
+    timing = {"RELAY_LME_TIMEOUT_SECONDS": "2", "RELAY_LME_RETRY_SECONDS": "1"}
+    with (
+        closing(Receiver(site.authority)) as receiver,
+        closing(Relay(folder, RELAY_ALLOWED_PORTS=str(receiver.port), **timing)) as relay,
+        ThreadPoolExecutor(WRITERS) as threads,
+    ):
+        receiver.default = answers
+        traffic.add_bots(host, receiver)
+        workers = [relay.start() for _ in range(WORKERS)]
+        writers = [
+            threads.submit(traffic.write, host, rows / WRITERS, seconds, seed + n, numbers) for n in range(WRITERS)
+        ]
+        faults = _make_faults(site, relay, workers, random.Random(seed), lambda: all(w.done() for w in writers))
+        for writer in writers:
+            writer.result()
+        connections.close_all()
+        traffic.finish_callbacks(host)
+        with suppress(TimeoutError):  # the audit says what is left
+            wait_until(lambda: time.sleep(0.5) or not host.unfinished(), 120 + seconds)
+        counts, problems = audit(host, list(receiver.requests), answers.accepted)
+        problems["workers that ended by themselves"] = sum(p.poll() not in (None, -9) for p in relay.processes)
+        problems["tracebacks in the log"] = relay.log.count("Traceback")
+    return faults | counts, problems
+
+
+def _make_faults(site, relay, workers, chance, finished):
+    made = Counter()
+    while True:
+        for fault in chance.sample(["workers killed"] * 3 + ["connection purges", "database crashes"], 5):
+            time.sleep(chance.uniform(1.5, 3.5))
+            if finished() and made.total() >= 5:
+                return dict(made)
+            made[fault] += 1
+            if fault == "workers killed":
+                workers.pop(chance.randrange(WORKERS)).kill()
+                workers.append(relay.start())
+            elif fault == "database crashes":
+                site.server.kill()
+                time.sleep(chance.uniform(0, 1))
+                site.server.start()
+            else:
+                for (session,) in site.server.run("SELECT id FROM information_schema.processlist WHERE db <> 'mysql'"):
+                    with suppress(connections["default"].Database.Error):  # it may have ended meanwhile
+                        site.server.run(f"KILL {session}")
