@@ -2,18 +2,45 @@
 
 import os
 import sys
+from contextlib import ExitStack
 from importlib import import_module
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
-from django.db import OperationalError
+from django.db import OperationalError, ProgrammingError
+
+from relayproject import env
+
+_HELP = {"help", "--help", "-h"}
+_NO_SUCH_TABLE = 1146
 
 
 def main() -> None:
-    module = os.environ.setdefault("DJANGO_SETTINGS_MODULE", "relayproject.settings")
+    command = sys.argv[1] if sys.argv[1:] else "help"
+    if command in _HELP or sys.argv[2:] in (["--help"], ["-h"]):
+        os.environ.setdefault("SECRET_KEY", "help needs none")
+    with ExitStack() as stack:
+        if command == "relay_demo":
+            from relay.demo import sandbox
+
+            stack.enter_context(sandbox.entered())
+        _run()
+
+
+def load_settings() -> None:
+    """Left to itself, Django would swallow a bad setting's error for now and bury it in a traceback later."""
+    import_module(os.environ.setdefault("DJANGO_SETTINGS_MODULE", "relayproject.settings"))
+    for name, meant in env.misspelt().items():
+        print(f"warning: {name} is not a setting, and is ignored. Did you mean {meant}?", file=sys.stderr)
+
+
+def _run() -> None:
     try:
-        # Django would swallow this error for now and bury it in a traceback later.
-        import_module(module)
+        load_settings()
         execute_from_command_line(sys.argv)
     except (ImproperlyConfigured, OperationalError) as error:
         sys.exit(f"error: {error}")
+    except ProgrammingError as error:
+        if error.args[0] != _NO_SUCH_TABLE:
+            raise
+        sys.exit(f"error: {error.args[1]}. Run `manage.py migrate`, or if it is the host's, `manage.py relay_check`.")

@@ -5,7 +5,7 @@ from copy import deepcopy
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -14,6 +14,10 @@ from relayproject import env
 
 MYSQL = "relayproject.mysql"
 SQLITE = "django.db.backends.sqlite3"
+
+_OPTIONS = ("ssl_mode", "ssl_ca", "ssl_cert", "ssl_key", "unix_socket", "init_command")
+_TIMEOUTS = ("connect_timeout", "read_timeout", "write_timeout")
+_SSL_MODES = ("disabled", "preferred", "required", "verify_ca", "verify_identity")
 
 Database = dict[str, Any]
 
@@ -36,7 +40,14 @@ def configure(default_file: Path, host_time_zone: str) -> dict[str, Database]:
 
 def escape_password(url: str) -> str:
     """Escapes `#`, `@`, `/` and the like in a URL's password, where people paste them as they are."""
-    return re.sub(r"^([\w+]+://[^:/]*:)(.*)(?=@)", lambda match: match[1] + quote(match[2], safe="%"), url)
+    return re.sub(r"^([\w+]+://[^:/]*:)(.*)(?=@)", lambda match: match[1] + quote(_meant(match[2]), safe=""), url)
+
+
+def _meant(password: str) -> str:
+    """A password is taken as escaped only if every `%` in it makes sense that way."""
+    unescaped = unquote(password)
+    literal = re.search(r"%(?![0-9a-fA-F]{2})", password) or "\ufffd" in unescaped or not unescaped.isprintable()
+    return password if literal else unescaped
 
 
 def _read(name: str) -> Database | None:
@@ -47,17 +58,39 @@ def _read(name: str) -> Database | None:
 def _parse(url: str, setting: str) -> Database:
     scheme, _, rest = url.partition("://")
     engine = {"mysql": MYSQL, "mariadb": MYSQL, "sqlite": SQLITE}[scheme.lower()]
+    if engine == SQLITE and not rest.startswith("/"):
+        raise ValueError("a file has no host")
     database: Database = environ.Env.db_url_config(escape_password(f"{scheme.lower()}://{rest}"), engine)
+    database["NAME"] = database["NAME"].rstrip("/")
     if database["NAME"] in ("", ":memory:"):
         raise ValueError("no database name")
     options: dict[str, Any]
     if engine == SQLITE:
+        if not Path(database["NAME"]).parent.is_dir():
+            raise ImproperlyConfigured(
+                f"{setting} names a file in a folder that does not exist. "
+                "Create it, and write an absolute path with four slashes: sqlite:////path/to/file."
+            )
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"}
     elif find_spec("MySQLdb"):
         options = {"connect_timeout": 5}
     else:
         raise ImproperlyConfigured(f"{setting} names MySQL, but mysqlclient is missing. Install the `mysql` extra.")
-    return database | {"OPTIONS": options | database.get("OPTIONS", {}), "SETTING": setting}
+    return database | {"OPTIONS": options | _options(database.get("OPTIONS", {}), setting), "SETTING": setting}
+
+
+def _options(query: dict[str, Any], setting: str) -> dict[str, Any]:
+    """The driver would refuse an unknown one with a traceback, and only when it connects."""
+    options = {name.lower().replace("-", "_"): value for name, value in query.items()}
+    if options.keys() - {*_OPTIONS, *_TIMEOUTS, "charset"} or options.get("charset", "utf8mb4") != "utf8mb4":
+        allowed = ", ".join([*_OPTIONS, *_TIMEOUTS])
+        raise ImproperlyConfigured(f"{setting} has an unknown option after its `?`. Use only these: {allowed}.")
+    options |= {name: int(options[name]) for name in _TIMEOUTS if name in options}
+    if "ssl_mode" in options:
+        options["ssl_mode"] = env.one_of(*_SSL_MODES)(str(options["ssl_mode"])).upper()
+    if files := {part: options.pop(f"ssl_{part}") for part in ("ca", "cert", "key") if f"ssl_{part}" in options}:
+        options["ssl"] = files
+    return options
 
 
 def _as_host(database: Database, time_zone: str) -> Database:

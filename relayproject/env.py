@@ -1,9 +1,12 @@
 """Typed settings from the environment. A bad value raises one line that names the setting and the remedy."""
 
 import os
+import re
 from collections.abc import Callable
 from datetime import timedelta
+from difflib import get_close_matches
 from typing import TypeVar
+from unicodedata import normalize
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -22,7 +25,8 @@ def text(name: str, default: str = "") -> str:
     It bypasses `environ.Env`, which takes a value that starts with `$` for the name of another variable.
     """
     names.add(name)
-    return _unquote(os.environ.get(name, "")) or default
+    # It is UTF-8 whatever the locale.
+    return _unquote(os.fsencode(os.environ.get(name, "")).decode(errors="surrogateescape")) or default
 
 
 def read(name: str, convert: Callable[[str], T], default: D, expected: str, *, secret: bool = False) -> T | D:
@@ -31,12 +35,13 @@ def read(name: str, convert: Callable[[str], T], default: D, expected: str, *, s
 
 
 def items(name: str, convert: Callable[[str], T], default: str, expected: str, *, secret: bool = False) -> list[T]:
-    parts = filter(None, map(_unquote, text(name, default).split(",")))
+    value = text(name, default)
+    parts = filter(None, map(_unquote, value.split(",") if secret else re.split("[,、]", _narrow(value))))
     return [_convert(name, part, convert, f"{expected}, separated by commas", secret) for part in parts]
 
 
 def boolean(name: str, default: bool) -> bool:
-    return read(name, lambda value: _BOOLEANS[value.lower()], default, "on or off")
+    return read(name, lambda value: _BOOLEANS[_narrow(value).lower()], default, "on or off")
 
 
 def choice(name: str, *options: str) -> str:
@@ -54,7 +59,7 @@ def seconds(name: str, default: float, low: float, high: float) -> timedelta:
 
 
 def one_of(*options: str) -> Callable[[str], str]:
-    return lambda value: options[options.index(value.strip().lower())]
+    return lambda value: options[options.index(_narrow(value).strip().lower())]
 
 
 N = TypeVar("N", int, float)
@@ -62,11 +67,22 @@ N = TypeVar("N", int, float)
 
 def between(number: Callable[[str], N], low: N, high: N) -> Callable[[str], N]:
     def convert(value: str) -> N:
-        if not low <= (result := number(value)) <= high:
+        if not low <= (result := number(_narrow(value))) <= high:
             raise ValueError(value)
         return result
 
     return convert
+
+
+def misspelt() -> dict[str, str]:
+    """Variables that nothing has asked for, each with the setting that was probably meant."""
+    unknown = sorted(name for name in os.environ.keys() - names if name.startswith(("RELAY_", "LARAVEL_")))
+    return {name: meant for name in unknown for meant in get_close_matches(name, names, 1, cutoff=0.85)}
+
+
+def _narrow(value: str) -> str:
+    """Full-width letters, digits and commas, as a Japanese keyboard types them, become ASCII."""
+    return normalize("NFKC", value)
 
 
 def _unquote(value: str) -> str:
@@ -78,6 +94,8 @@ def _unquote(value: str) -> str:
 def _convert(name: str, value: str, convert: Callable[[str], T], expected: str, secret: bool) -> T:
     try:
         return convert(value)
-    except (ValueError, LookupError, OSError):
+    except (ValueError, LookupError, OSError, ImproperlyConfigured) as error:
+        if isinstance(error, ImproperlyConfigured) and str(error).startswith(name):
+            raise
         found = "is malformed" if secret else f"cannot be {value[:80]!r}"
         raise ImproperlyConfigured(f"{name} {found}. Set it to {expected}.") from None

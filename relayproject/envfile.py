@@ -1,50 +1,57 @@
-"""Finds the `.env` file and loads it. The real environment wins over the file."""
+"""Finds the `.env` file and loads it. The real environment wins over the file.
 
-import io
+django-environ's reader drops a line with spaces around `=`, logging its secret, and keeps trailing comments.
+"""
+
 import os
 import re
 from pathlib import Path
 
-import environ
 from django.core.exceptions import ImproperlyConfigured
 
+from relayproject import env
+
 _LINE = re.compile(
-    r"""(?:export\s+)?(?P<name>\w+)\s*=
-        (?:\s*'(?P<single>.*?)' | \s*"(?P<double>(?:\\.|[^"\\])*)" | (?!\s*['"])(?P<bare>.*?))
+    r"""(?:export\s+)?(?P<name>[A-Za-z0-9_]+)\s*[=＝]
+        (?:\s*'(?P<single>.*?)' | \s*"(?P<double>(?:\\.|[^"\\])*)" | \s*[“‘](?P<curly>.*?)[”’]
+           | (?!\s*['"])(?P<bare>.*?))
         (?:(?:\s+|(?<=['"])(?=\#\s))\#.*)?""",
-    re.VERBOSE | re.ASCII,
+    re.VERBOSE,
 )
+# The host's own line, pasted whole or after our name for it.
+_LARAVEL_LINE = re.compile(r"^(?:LARAVEL_APP_KEY\s*=\s*)?APP_KEY(?=\s*=)")
 
 
 def load(project_folder: Path) -> None:
-    if named := os.environ.get("RELAY_ENV_FILE"):
-        path: Path | None = Path(named)
-    else:
-        path = next((path for path in (Path(".env"), project_folder / ".env") if path.is_file()), None)
+    path = env.text("RELAY_ENV_FILE") or next(filter(os.path.isfile, (".env", f"{project_folder}/.env")), None)
     if path is None:
         return
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
-        raise ImproperlyConfigured(f"{path} cannot be read: {error.strerror}. Check RELAY_ENV_FILE.") from None
+        raise ImproperlyConfigured(
+            f"{path} cannot be read: {error.strerror}. Mend that, or name another file in RELAY_ENV_FILE."
+        ) from None
     except UnicodeDecodeError:
         raise ImproperlyConfigured(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    # django-environ drops a line with spaces around `=`, logging its secret, and keeps trailing comments.
-    lines = (f"{name}='{value}'" for name, value in parse(text, str(path)).items())
-    environ.Env.read_env(io.StringIO("\n".join(lines)))
+    for name, value in parse(text, path).items():
+        os.environ.setdefault(name, os.fsdecode(value.encode()))
 
 
 def parse(text: str, origin: str) -> dict[str, str]:
     values = {}
-    for number, line in enumerate(map(str.strip, text.splitlines()), 1):
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line or line.startswith("#"):
             continue
-        if not (match := _LINE.fullmatch(line)):
-            named = re.match(r"(?:export\s+)?(\w+)\s*[=:]", line)
+        if "\0" in line or not (match := _LINE.fullmatch(_LARAVEL_LINE.sub("APP_KEY", line))):
+            # Anything but a name in capitals may be the rest of a secret from the line above.
+            named = re.match(r"(?:export\s+)?([A-Z]+(?:_[A-Z]+)*)(?:[\s=:]|$)", line)
             raise ImproperlyConfigured(
                 f"{origin}, line {number}: write {named[1] if named else 'NAME'}=value on one line, "
                 "and close any quote that you open."
             )
-        quoted = match["single"] or re.sub(r'\\(["\\$])', r"\1", match["double"] or "")
+        quoted = match["single"] or match["curly"] or re.sub(r'\\(["\\$])', r"\1", match["double"] or "")
         values[match["name"].upper()] = quoted or (match["bare"] or "").strip()
+    if "APP_KEY" in values and not values.get("LARAVEL_APP_KEY"):
+        values["LARAVEL_APP_KEY"] = values.pop("APP_KEY")
     return values

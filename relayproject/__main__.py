@@ -1,0 +1,3 @@
+from relayproject.cli import main
+
+main()
