@@ -1,0 +1,55 @@
+"""Plays an app with one customer, by the same commands and API calls that a real one would use."""
+
+import json
+import random
+from dataclasses import dataclass
+from io import StringIO
+from typing import Any
+
+import requests
+from django.core.management import call_command
+
+from relay.demo.receiver import Hook, Receiver
+
+NAME = "Sample Shop"
+SAMPLE_TYPE, VISITOR_TYPE = "order.shipped", "order.paid"
+
+
+@dataclass(frozen=True)
+class SampleAccount:
+    id: int
+    origin: str
+    platform_key: str
+
+    def publish(self) -> None:
+        event = {"account_id": self.id, "type": SAMPLE_TYPE, "data": {"order": random.randint(1000, 9999)}}
+        _post(f"{self.origin}/v1/events", self.platform_key, event)
+
+    @property
+    def curl(self) -> str:
+        event = json.dumps({"account_id": self.id, "type": VISITOR_TYPE, "data": {"order": 42}}, separators=(",", ":"))
+        headers = f"-H 'Authorization: Bearer {self.platform_key}' -H 'Content-Type: application/json'"
+        return f"curl {self.origin}/v1/events {headers} -d '{event}'"
+
+
+def install(receiver: Receiver, origin: str) -> SampleAccount:
+    _command("relay_event_types", SAMPLE_TYPE, VISITOR_TYPE)
+    account = _command("relay_account", NAME, "--contract", "standard")
+    wanted = {"url": receiver.url("/shop"), "description": "The demo's receiver"}
+    endpoint = _post(f"{origin}/v1/webhooks", account["api_key"], wanted)
+    receiver.hooks["/shop"] = Hook(NAME, "standard", endpoint["secret"])
+    return SampleAccount(account["account_id"], origin, _command("relay_platform_key")["api_key"])
+
+
+def _command(*arguments: str) -> Any:
+    output = StringIO()
+    call_command(*arguments, stdout=output)
+    return json.loads(output.getvalue())
+
+
+def _post(url: str, key: str, content: dict[str, Any]) -> Any:
+    with requests.Session() as session:
+        session.trust_env = False  # a .netrc would replace the key
+        response = session.post(url, json=content, headers={"Authorization": f"Bearer {key}"}, timeout=60)
+    response.raise_for_status()
+    return response.json()

@@ -1,0 +1,57 @@
+"""What runs while the demo does. Each is a context that leaves nothing behind."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from socketserver import BaseServer
+
+from django.conf import settings
+from django.core.servers.basehttp import ThreadedWSGIServer, WSGIRequestHandler
+from django.core.wsgi import get_wsgi_application
+
+_PATIENCE_SECONDS = 10
+
+
+def web_server(port: int) -> ThreadedWSGIServer:
+    """On any free port, if that one cannot be had."""
+    try:
+        server = ThreadedWSGIServer(("127.0.0.1", port), WSGIRequestHandler)
+    except OSError:
+        server = ThreadedWSGIServer(("127.0.0.1", 0), WSGIRequestHandler)
+    server.set_app(get_wsgi_application())
+    return server
+
+
+@contextmanager
+def serving(server: BaseServer) -> Iterator[None]:
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def running(command: str) -> Iterator[subprocess.Popen[bytes]]:
+    """In a process group of its own, so that it hears one signal from us and none from the terminal."""
+    process = subprocess.Popen(
+        [sys.executable, "-m", "relayproject", command],
+        cwd=settings.BASE_DIR,
+        env=os.environ | {"DEBUG": "off"},
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_PATIENCE_SECONDS)
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()

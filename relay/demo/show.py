@@ -1,0 +1,112 @@
+"""The course of the demo."""
+
+import os
+import random
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from subprocess import Popen
+from time import monotonic, sleep
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.core.management import CommandError, call_command
+from requests import RequestException
+
+from relay.demo import account, bots, first_round, services, wording
+from relay.demo.receiver import Arrival, Receiver
+from relay.demo.sandbox import Sandbox
+from relay.lme.channels import ATTEMPTS
+
+_USER = "demo"
+_ROUND_SECONDS = 90
+_EVENT_SECONDS = 1.5
+# How often each sample bot has something to send.
+_WEIGHTS = (6, 3, 1, 1)
+
+
+class Show:
+    def __init__(self, sandbox: Sandbox, say: Callable[[str], None]) -> None:
+        self._sandbox, self._say = sandbox, say
+        self._receiver = Receiver(sandbox.certificate)
+        self._processes: dict[str, Popen[bytes]] = {}
+        settings.RELAY_ALLOWED_PORTS = [self._receiver.server_port]
+        os.environ["RELAY_ALLOWED_PORTS"] = str(self._receiver.server_port)
+
+    def run(self, port: int, *, once: bool) -> None:
+        self._say("Setting up sample databases, an HTTPS receiver and a worker, all on this machine...")
+        call_command("migrate", verbosity=0)
+        with ExitStack() as stack:
+            web = services.web_server(0 if once else port)
+            for server in (self._receiver, web):
+                stack.enter_context(services.serving(server))
+            bots.install(self._receiver)
+            sample_account = account.install(self._receiver, f"http://127.0.0.1:{web.server_port}")
+            for command in ["relay_worker"] if once else ["relay_worker", "qcluster"]:
+                self._processes[command] = stack.enter_context(services.running(command))
+            if self._first_round(sample_account) and not once:
+                self._invite(sample_account)
+                self._keep_going(sample_account)
+            elif once and self._sandbox.stopping:
+                raise CommandError("The demo was stopped before its round ended.")
+        if not once:
+            self._say("\nThe demo has stopped.")
+
+    def _first_round(self, sample_account: account.SampleAccount) -> bool:
+        """False if the demo was told to stop."""
+        first_round.send(sample_account)
+        self._say(f"\n{wording.HEADING}")
+        arrivals: list[Arrival] = []
+        give_up, ended = monotonic() + _ROUND_SECONDS, False
+        while not ended and monotonic() < give_up:
+            if not self._pause():
+                return False
+            ended = first_round.has_ended(arrivals)
+            for arrival in self._arrivals():
+                arrivals.append(arrival)
+                self._say(wording.arrival_line(arrival))
+        outcomes = list(first_round.outcomes(arrivals))
+        self._say("")
+        for who, what, right in outcomes:
+            self._say(f"  {who:<21}{what}{'' if right else '   NOT AS EXPECTED'}")
+        if not all(right for _, _, right in outcomes):
+            raise CommandError("The round did not end as expected.")
+        self._say("\nEverything ended as expected.")
+        return True
+
+    def _invite(self, sample_account: account.SampleAccount) -> None:
+        password = secrets.token_hex(8)
+        User.objects.create_superuser(_USER, password=password)
+        details = {"origin": sample_account.origin, "curl": sample_account.curl}
+        self._say(wording.INVITATION.format(user=_USER, password=password, **details))
+
+    def _keep_going(self, sample_account: account.SampleAccount) -> None:
+        """Prints only what the visitor caused, so that the password stays on the screen."""
+        next_event = monotonic()
+        while self._pause():
+            if monotonic() >= next_event:
+                next_event = monotonic() + _EVENT_SECONDS
+                random.choice(bots.DOINGS)(random.choices(bots.SAMPLES, _WEIGHTS)[0])
+                if random.random() < 0.2:
+                    with suppress(RequestException):  # the visitor may have revoked the key
+                        sample_account.publish()
+            for arrival in self._arrivals():
+                replayed = arrival.attempt > min(len(arrival.hook.refusals) + 1, ATTEMPTS)
+                if replayed or (
+                    arrival.hook.owner == account.NAME and account.SAMPLE_TYPE.encode() not in arrival.body
+                ):
+                    self._say(wording.arrival_line(arrival))
+
+    def _arrivals(self) -> Iterator[Arrival]:
+        while not self._receiver.arrivals.empty():
+            yield self._receiver.arrivals.get()
+
+    def _pause(self) -> bool:
+        """False once the demo is told to stop."""
+        sleep(0.1)
+        if self._sandbox.stopping:
+            return False
+        for command, process in self._processes.items():
+            if process.poll() is not None:
+                raise CommandError(f"The demo's {command} ended with status {process.returncode}.")
+        return True

@@ -1,0 +1,42 @@
+"""What the demo prints."""
+
+import json
+
+from relay.demo.receiver import Arrival
+
+HEADING = f"  {'Receiver':<21}{'Channel':<10}{'Attempt':<9}{'Answer':<8}{'Signature':<11}Content"
+
+INVITATION = """
+The demo is running, and events keep coming.
+
+  Admin      {origin}/admin/
+  User       {user}
+  Password   {password}
+
+Try it:
+  1. In the admin, open one of bot 3's failed deliveries and replay it. Its receiver accepts replays.
+  2. Publish an event from another terminal:
+
+{curl}
+
+Both will show here as they arrive. Ctrl-C stops the demo and removes its data.
+"""
+
+
+def arrival_line(arrival: Arrival) -> str:
+    hook = arrival.hook
+    signature = "verified" if arrival.verified else "WRONG" if hook.secret else "unsigned"
+    return f"  {hook.owner:<21}{hook.channel:<10}{arrival.attempt:<9}{arrival.status:<8}{signature:<11}{_gist(arrival)}"
+
+
+def _gist(arrival: Arrival) -> str:
+    match json.loads(arrival.body):
+        case {"events": [{"message": {"text": text}}]}:
+            return f"message {text}"
+        case {"events": [{"tag_ids": [tag]}, *others]}:
+            return f"tag {tag} added to {len(others) + 1} friends"
+        case {"events": [{"field_id": field, "value": value}, *_]}:
+            return f"field {field} set to {value}"
+        case {"type": kind, "data": data}:
+            return f"{kind} {json.dumps(data, ensure_ascii=False)[:60]}"
+    return f"{len(arrival.body)} bytes"
