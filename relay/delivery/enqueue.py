@@ -54,7 +54,9 @@ def enqueue(deliveries: Sequence[NewDelivery]) -> list[int]:
         ],
     )
     # MySQL returns no ids from an insert of several rows.
-    id_of = dict(sql.select(f"SELECT uuid, id FROM relay_delivery WHERE uuid IN ({sql.marks(uuids)})", uuids))
+    id_of = dict(
+        sql.select("SELECT uuid, id FROM relay_delivery WHERE uuid BETWEEN %s AND %s", [min(uuids), max(uuids)])
+    )
     ids = [id_of[uuid] for uuid in uuids]
     pairs = list(zip(ids, deliveries, strict=True))
     sql.insert("relay_body", "delivery_id, content", [(pk, new.body) for pk, new in pairs if new.body is not None])

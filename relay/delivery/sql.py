@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, OperationalError, connection, connections
@@ -12,6 +12,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LOCK_WAIT_TIMEOUT, DEADLOCK = 1205, 1213
+# Every server that we support takes this much in one packet.
+_STATEMENT_BYTES = 3 * 1024 * 1024
 
 
 def select(statement: str, params: Sequence[Any] = (), using: str = DEFAULT_DB_ALIAS) -> Sequence[Any]:
@@ -31,9 +33,18 @@ def execute(statement: str, params: Sequence[Any] = (), using: str = DEFAULT_DB_
 def insert(
     table: str, columns: str, rows: Sequence[Sequence[Any]], suffix: str = "", using: str = DEFAULT_DB_ALIAS
 ) -> None:
-    if rows:
-        with connections[using].cursor() as cursor:
-            cursor.executemany(f"INSERT INTO {table} ({columns}) VALUES ({marks(rows[0])}){suffix}", rows)
+    if not rows:
+        return
+    start = f"INSERT INTO {table} ({columns}) VALUES "
+    with connections[using].cursor() as cursor:
+        if not is_mysql(using):
+            cursor.executemany(f"{start}({marks(rows[0])}){suffix}", rows)
+            return
+        # Most values repeat from row to row, and `executemany` would escape each of them anew.
+        literal = cache(connections[using].connection.literal)
+        values = [b"(%b)" % b",".join(map(literal, row)) for row in rows]
+        for batch in batches(values, max(_STATEMENT_BYTES // max(map(len, values)), 1)):
+            cursor.execute(start.encode() + b",".join(batch) + suffix.encode())
 
 
 def add_up(table: str, key: str, rows: Sequence[Sequence[Any]]) -> None:

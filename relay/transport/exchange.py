@@ -5,14 +5,18 @@ requests and urllib3 have no way to pass these down to the socket, so they trave
 
 import ssl
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any
+from typing import Any, TypeVar
 
 from relay.transport.result import Failure, TransportError
 from relay.transport.urls import Url
 
 MAX_REPLY_BYTES = 256 * 1024
+_FIRST_WAIT_SECONDS = 1.0
+
+T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -41,19 +45,33 @@ current = _Current()
 class LimitedSocket(ssl.SSLSocket):
     """A plain socket timeout starts afresh at every byte, so a receiver that drips would never be cut off."""
 
+    def settimeout(self, value: float | None) -> None:
+        """The deadline rules, not what urllib3 asks for."""
+
     def do_handshake(self, block: bool = False) -> None:
-        self.settimeout(current.exchange.remaining())
+        self._wait_at_most(current.exchange.remaining())
         super().do_handshake(block)
 
     def send(self, data: Any, flags: int = 0) -> int:
-        self.settimeout(current.exchange.remaining())
-        return super().send(data, flags)
+        return self._in_time(super().send, data, flags)
 
     def read(self, len: int = 1024, buffer: Any = None) -> Any:
         exchange = current.exchange
         if exchange.received > MAX_REPLY_BYTES:
             raise TransportError(Failure.BAD_REPLY, f"The reply's headers are over {MAX_REPLY_BYTES // 1024} KiB")
-        self.settimeout(exchange.remaining())
-        data: Any = super().read(len, buffer)
+        data: Any = self._in_time(super().read, len, buffer)
         exchange.received += data if isinstance(data, int) else data.__len__()
         return data
+
+    def _in_time(self, operation: Callable[..., T], *args: Any) -> T:
+        """Setting a timeout costs a system call and a turn at the GIL, so a quick exchange keeps the one it finds."""
+        self._wait_at_most(min(current.exchange.remaining(), _FIRST_WAIT_SECONDS))
+        try:
+            return operation(*args)
+        except TimeoutError:
+            self._wait_at_most(current.exchange.remaining())
+            return operation(*args)
+
+    def _wait_at_most(self, seconds: float) -> None:
+        if seconds != self.gettimeout():
+            super().settimeout(seconds)

@@ -34,12 +34,6 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 "Check that setting, and that the server is running."
             ) from None
 
-    def create_cursor(self, name: Any = None) -> Any:
-        cursor = super().create_cursor(name)
-        # mysqlclient splits an insert of many rows at 64 KB. Every server that we support takes 4 MB.
-        cursor.cursor.max_stmt_length = 1024 * 1024
-        return cursor
-
     def check_database_version_supported(self) -> None:
         try:
             super().check_database_version_supported()

@@ -9,6 +9,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import connections
+from django.utils.encoding import force_str
 
 from relay.delivery import claims
 from relay.delivery.models import Attempt, Queued, Unreported
@@ -47,7 +48,7 @@ def crashes_at_write(number, step):
     writes = itertools.count(1)
 
     def crash(execute, statement, *rest):
-        if statement.startswith(("INSERT", "UPDATE", "DELETE")) and next(writes) == number:
+        if force_str(statement).startswith(("INSERT", "UPDATE", "DELETE")) and next(writes) == number:
             raise Crash
         return execute(statement, *rest)
 

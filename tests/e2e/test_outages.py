@@ -52,7 +52,7 @@ def test_without_the_main_database_no_attempt_is_used_and_no_row_is_skipped(host
     wait_until(lambda: "HOST_DATABASE_URL cannot be reached" in relay.log)
     host.add_callbacks(1)
     wait_until(lambda: "HOST_DATABASE_URL" in Worker.objects.get().trouble)
-    assert host.flags() == [DELIVERED, None]
+    assert (host.flags(), "working again" in relay.log) == ([DELIVERED, None], False)
     cable.state = "up"
     wait_until(lambda: host.flags() == [DELIVERED] * 2)
     assert Attempt.objects.count() == 2

@@ -12,7 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import Error, connections, reset_queries
 
 from relay.delivery.worker import sessions
-from relay.delivery.worker.leases import Turn
+from relay.delivery.worker.leases import TERM, Turn
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +83,7 @@ class Loop(threading.Thread):
         self._checks, self._turn = checks, turn
         self._wake, self._wanted_at = wake or threading.Event(), wanted_at
         self._stopping = False
-        self._pinged_at = 0.0
+        self._pinged_at = self._failed_at = 0.0
 
     def stop(self) -> None:
         self._stopping = True
@@ -107,18 +107,21 @@ class Loop(threading.Thread):
             reset_queries()
             for check in self._checks:
                 check()
-            more = (not self._turn or self._turn.is_mine()) and self._step()
+            mine = not self._turn or self._turn.is_mine()
+            more = mine and self._step()
         except ImproperlyConfigured as error:
             self.fatal = error
             return True
         except Exception as error:
-            self.idle = False
+            self.idle, self._failed_at = False, monotonic()
             self._troubles.report(self.name, error)
             self._let_go()
             sleep(_RETRY_SECONDS)
             return True
         self.idle = not more
-        self._troubles.clear(self.name)
+        # Having just given up its turn is no sign of recovery.
+        if mine or monotonic() - self._failed_at > TERM.total_seconds():
+            self._troubles.clear(self.name)
         return more
 
     def _let_go(self) -> None:

@@ -21,8 +21,9 @@ SHARES = (1, 7 / 8, 1 / 2, 1 / 4)
 FIRST_WINDOW, WIDEST_WINDOW = 4, 32
 
 # A young request may still want the processor, whereas an older one only waits. More young ones than
-# this add no speed, and lengthen the queue for the GIL that a newcomer has to join.
-MOST_YOUNG = 768
+# this add no speed, and lengthen the queue for the GIL that a newcomer has to join. A timeout costs its
+# connection, so destinations that time out together would otherwise all shake hands at once.
+MOST_YOUNG = (768, 672, 48, 32)
 YOUNG_SECONDS = 0.5
 _FORGET_SECONDS = 600
 
@@ -62,7 +63,7 @@ class Windows:
         """How many more requests each may start now. Whoever was served longest ago chooses first."""
         self._age(monotonic())
         rooms = [
-            min(int(share * self._capacity) - sum(self._open[k:]), int(share * MOST_YOUNG) - sum(self._young[k:]))
+            min(int(share * self._capacity) - sum(self._open[k:]), MOST_YOUNG[k] - sum(self._young[k:]))
             for k, share in enumerate(SHARES)
         ]
         # As room runs out every window narrows, which keeps some for destinations with nothing in flight.
