@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 
 from relay.delivery import claims, clock, sql
 from relay.delivery.changes import Changes
+from relay.delivery.channel import Drop
 from relay.delivery.models import Pause, Queued, State
 
 _BATCH = 500
@@ -26,7 +27,12 @@ def paused() -> set[str]:
 
 def cancel(ids: Sequence[int], detail: str = "") -> int:
     """Returns how many were cancelled. One that is in flight or finished is left as it is."""
-    return sum(_cancel(batch, detail) for batch in sql.batches(ids, _BATCH))
+    return drop(ids, Drop(State.CANCELLED, "", detail))
+
+
+def drop(ids: Sequence[int], verdict: Drop) -> int:
+    """Ends waiting deliveries now, as that verdict would when they fell due. Returns how many were ended."""
+    return sum(_drop(batch, verdict) for batch in sql.batches(ids, _BATCH))
 
 
 def hasten(waiting: QuerySet[Queued]) -> None:
@@ -38,7 +44,7 @@ def hasten(waiting: QuerySet[Queued]) -> None:
 
 
 @sql.transaction
-def _cancel(ids: Collection[int], detail: str) -> int:
+def _drop(ids: Collection[int], verdict: Drop) -> int:
     now, changes = clock.now(), Changes()
     idle = sql.select(
         f"SELECT delivery_id FROM {sql.by_key('relay_queue')} WHERE delivery_id IN ({sql.numbers(ids)})"
@@ -46,6 +52,6 @@ def _cancel(ids: Collection[int], detail: str) -> int:
         [sql.stamp(now)],
     )
     for claim in claims.load([pk for (pk,) in idle]):
-        changes.finish(claim, State.CANCELLED, now, detail=detail)
+        changes.finish(claim, verdict.state, now, verdict.cause, verdict.detail)
     changes.save()
     return len(changes.endings)

@@ -41,7 +41,7 @@ def enqueue(deliveries: Sequence[NewDelivery]) -> list[int]:
         return []
     now = clock.now()
     stamp = sql.stamp(now)
-    uuids = _new_uuids(len(deliveries), now)
+    uuids = new_uuids(len(deliveries), now)
     sql.insert(
         "relay_delivery",
         "uuid, destination, source, reference, event_type, items, lane, write_back,"
@@ -102,7 +102,7 @@ def _record_failed(failed: Sequence[tuple[int, NewDelivery]], now: datetime) -> 
     figures.save()
 
 
-def _new_uuids(count: int, now: datetime) -> list[str]:
+def new_uuids(count: int, now: datetime) -> list[str]:
     """Version 7. These start with the time, so their index grows at its end however large it is."""
     time = f"{int(now.timestamp() * 1000):012x}"
     tails = sql.batches(os.urandom(10 * count).hex(), 20)
