@@ -96,6 +96,7 @@ class Dispatcher:
         if started < self.next_survey():
             return
         self._survey_due = started + self._poll
+        self._routes.forget()  # work that is found now may have come after a new URL or secret
         paused = controls.paused()
         self._survey = Survey({}, set()) if Pause.EVERYTHING in paused else claims.survey(self.channel.name)
         for name in paused:

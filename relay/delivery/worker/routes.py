@@ -20,6 +20,9 @@ class Routes:
         self._channel = channel
         self._kept: dict[str, Resolved] = {}
 
+    def forget(self) -> None:
+        self._kept = {}
+
     def resolve(self, destinations: Collection[str]) -> dict[str, Resolved]:
         """Only routes are reused. A drop is final, so it must rest on settings newer than what it ends."""
         cutoff = monotonic() - _REUSE_SECONDS
