@@ -1,10 +1,21 @@
 """Background tasks, e-mail, retention, alerts and metrics."""
 
+import re
+from datetime import timedelta
+from email.utils import parseaddr
+from typing import Any
+
+import environ
+
+from relayproject import env
+from relayproject.databases import escape_password
+
 Q_CLUSTER = {
     "name": "relay",
     "orm": "default",
     "workers": 2,
     "poll": 1,
+    # Long work is cut into tasks of half a minute, so only one that hangs gets this far.
     "timeout": 600,
     "retry": 660,
     # Otherwise a failing task is repeated for ever, and every result is kept as a pickle.
@@ -12,3 +23,45 @@ Q_CLUSTER = {
     "save_limit": -1,
     "catch_up": False,
 }
+
+
+def _mail_server(url: str) -> dict[str, Any]:
+    scheme, _, rest = url.partition("://")
+    server: dict[str, Any] = environ.Env.email_url_config(escape_password(f"{scheme.lower()}://{rest}"))
+    if "smtp" in server["EMAIL_BACKEND"] and not server["EMAIL_HOST"]:
+        raise ValueError("no host")
+    return server
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[^@\s]+@[^@\s]+", parseaddr(text)[1]) or "\n" in text:
+        raise ValueError(text)
+    return text
+
+
+def _token(text: str) -> str:
+    if not re.fullmatch(r"[!-~]+", text):
+        raise ValueError("it cannot travel in a header")
+    return text
+
+
+_mail = env.read("EMAIL_URL", _mail_server, None, "a URL like smtp+tls://user:password@host:587", secret=True) or {}
+EMAIL_BACKEND = _mail.get("EMAIL_BACKEND", "django.core.mail.backends.console.EmailBackend")
+EMAIL_HOST = _mail.get("EMAIL_HOST") or ""
+EMAIL_HOST_USER = _mail.get("EMAIL_HOST_USER") or ""
+EMAIL_HOST_PASSWORD = _mail.get("EMAIL_HOST_PASSWORD") or ""
+EMAIL_USE_TLS = _mail.get("EMAIL_USE_TLS", False)
+EMAIL_USE_SSL = _mail.get("EMAIL_USE_SSL", False)
+EMAIL_PORT = _mail.get("EMAIL_PORT") or (465 if EMAIL_USE_SSL else 587 if EMAIL_USE_TLS else 25)
+EMAIL_FILE_PATH = _mail.get("EMAIL_FILE_PATH")
+EMAIL_TIMEOUT = 20
+DEFAULT_FROM_EMAIL = env.read("DEFAULT_FROM_EMAIL", _address, "webhook-relay@localhost", "an e-mail address")
+
+RELAY_ALERT_EMAILS = env.items("RELAY_ALERT_EMAILS", _address, "", "e-mail addresses")
+RELAY_ALERT_BACKLOG = env.integer("RELAY_ALERT_BACKLOG", 1000, 1, 10**9)
+
+RELAY_RETENTION = timedelta(days=env.integer("RELAY_RETENTION_DAYS", 30, 1, 3650))
+_error_days = env.integer("RELAY_ERROR_RETENTION_DAYS", None, 1, 3650)
+RELAY_ERROR_RETENTION = timedelta(days=_error_days) if _error_days else None
+
+RELAY_METRICS_TOKEN = env.read("RELAY_METRICS_TOKEN", _token, "", "the output of `openssl rand -hex 32`", secret=True)

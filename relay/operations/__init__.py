@@ -1,0 +1,1 @@
+"""What operators ask of the relay. The admin, the commands and the background tasks are thin callers of it."""
