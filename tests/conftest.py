@@ -2,6 +2,7 @@
 
 import os
 
+import django.conf
 import pytest
 
 from tests.support.processes import Relay
@@ -45,6 +46,7 @@ def site(request, django_db_blocker):
     django_db_blocker.unblock()
     site = request.config.stash[SITE]
     site.migrate()
+    django.conf.settings.SECURE_SSL_REDIRECT = False  # the test client speaks plain HTTP
     return site
 
 
