@@ -1,9 +1,10 @@
 """The channels that this installation serves."""
 
 from relay.delivery.channel import Channel
+from relay.endpoints.channel import EndpointChannel
 from relay.lme import channels as lme
 
 
 def active_channels() -> dict[str, Channel]:
     """New ones at each call, since a channel keeps its intake's progress. Making them queries nothing."""
-    return {channel.name: channel for channel in lme.enabled()}
+    return {channel.name: channel for channel in (*lme.enabled(), EndpointChannel())}

@@ -1,7 +1,60 @@
+"""Chores that follow the clock."""
+
+import logging
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from typing import Any
+
+from django.db import Error, connections
+from django.db.models import Exists, OuterRef, QuerySet
+
+from relay.delivery import sql
+from relay.delivery.models import Delivery
+from relay.endpoints import health, notices, switches
+from relay.endpoints.models import SOURCE, ListedMessage, Notice, PublishedEvent
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 500
+# Python waits for this thread at exit, so a worker that drains still sends its e-mails.
+_background = ThreadPoolExecutor(1, "housekeeping")
 
 
-def run(before: datetime) -> None: ...
+def run(before: datetime) -> None:
+    """Removes what is older. An event, with its idempotency key, stays for as long as one of its deliveries does."""
+    in_use = Delivery.objects.filter(source=SOURCE, reference=OuterRef("pk"))
+    _remove(PublishedEvent.objects.filter(~Exists(in_use), created_at__lt=before))
+    _remove(ListedMessage.objects.filter(published_at__lt=before))
+    _remove(Notice.objects.filter(created_at__lt=before))
 
 
-def every_minute() -> None: ...
+def every_minute() -> None:
+    """Both workers and the task cluster run this, so either is enough."""
+    health.switch_off_long_failing()
+    notices.send_due()
+    switches.sweep()
+
+
+def start_in_background() -> None:
+    """So that a slow mail server delays no delivery."""
+    _background.submit(_run_apart)
+
+
+def wait_for_background() -> None:
+    _background.submit(bool).result()
+
+
+def _run_apart() -> None:
+    try:
+        every_minute()
+    except Exception as error:
+        logger.error("Housekeeping for endpoints failed: %s", error, exc_info=not isinstance(error, Error))
+    finally:
+        connections.close_all()
+
+
+def _remove(old: QuerySet[Any]) -> None:
+    last = 0
+    while ids := list(old.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True)[:_BATCH]):
+        sql.delete(old.model._meta.db_table, "id", ids)
+        last = ids[-1]

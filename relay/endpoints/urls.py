@@ -1,3 +1,16 @@
-from django.urls import URLPattern, URLResolver
+from django.urls import URLPattern, URLResolver, path, re_path
 
-urlpatterns: list[URLPattern | URLResolver] = []
+from relay.endpoints.api import failures
+from relay.endpoints.api.root import api
+
+_patterns, *_names = api.urls
+_routes = [
+    URLPattern(route.pattern, failures.shaped(route.callback), route.default_args, route.name)
+    for route in _patterns
+    if isinstance(route, URLPattern) and route.name != "api-root"  # the site's root is not the API's
+]
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("", (_routes, _names[0], _names[1])),
+    re_path(r"^(?:api/)?v1/", failures.no_such_path),
+]

@@ -1,0 +1,1 @@
+"""The HTTP API. Only the web process imports it, which keeps django-ninja and pydantic out of the worker."""

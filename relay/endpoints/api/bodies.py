@@ -1,0 +1,45 @@
+"""Reading and writing the bodies of requests and answers."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from ninja.parser import Parser
+from ninja.renderers import JSONRenderer
+
+from relay.endpoints import exact_json
+from relay.endpoints.drafts import LARGEST
+from relay.endpoints.errors import Invalid, TooLarge
+
+_MOST_DISCARDED = 16 * LARGEST
+_PIECE = 64 * 1024
+
+
+def read(request: HttpRequest) -> None:
+    """Takes in the JSON object of a request, or refuses it having held little more than the limit."""
+    declared = request.META.get("CONTENT_LENGTH") or ""
+    # Django takes a chunked body for an empty one, but gunicorn marks where it ends.
+    chunked = not declared and request.META.get("wsgi.input_terminated")
+    stream = request.META["wsgi.input"] if chunked else request
+    size = int(declared) if declared.isdecimal() and len(declared) < 20 else 0
+    try:
+        raw = stream.read(LARGEST + 1) if size <= LARGEST else b""
+        if max(size, len(raw)) > LARGEST:
+            # A client that is still sending would see a reset connection, and never the answer.
+            for _ in range(_MOST_DISCARDED // _PIECE if size <= _MOST_DISCARDED else 0):
+                stream.read(_PIECE)
+            raise TooLarge(f"body: a request can have at most 1 MiB ({LARGEST:,} bytes)")
+    except OSError:
+        raise Invalid("body", "broke off before its end") from None
+    request._body = raw or b"{}"
+
+
+class ExactParser(Parser):
+    def parse_body(self, request: HttpRequest) -> dict[str, Any]:
+        if not isinstance(body := exact_json.loads(request.body, "body", envelope=True), dict):
+            raise Invalid("body", "must be a JSON object", "invalid_json")
+        return body
+
+
+class ExactRenderer(JSONRenderer):
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        return exact_json.dumps(data)

@@ -1,0 +1,68 @@
+"""An endpoint's deliveries: reading them, and asking for more."""
+
+from typing import Any
+
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from relay.delivery.models import Delivery
+from relay.endpoints import catalogue, recovery, sending, switches, values
+from relay.endpoints.api import auth, log, schemas
+from relay.endpoints.api.auth import READ, WRITE, Request
+from relay.endpoints.api.schemas import answers
+from relay.endpoints.api.webhooks import ONE
+from relay.endpoints.errors import Invalid
+
+router = Router(tags=["Deliveries"])
+
+
+class DeliveryFilter(BaseModel):
+    status: str = Field("", description="`pending`, `succeeded` or `failed`.")
+    event: str = Field("", description="An event type.")
+    before: str = Field("", description="The `id` of the last delivery on the previous page.")
+    limit: schemas.Limit = Field(50, description=f"A page has at most {log.LONGEST_PAGE}, and fewer if they are large.")
+
+
+@router.get(f"{ONE}/deliveries", auth=READ, response=answers(200, schemas.Deliveries, 404), exclude_unset=True)
+def list_deliveries(request: Request, id: int, query: Query[DeliveryFilter]) -> dict[str, Any]:
+    """Those of the last 30 days, newest first."""
+    endpoint = auth.endpoint(request, id)
+    deliveries = log.recent(endpoint)
+    if states := values.chosen(query.status, "status", log.STATES):
+        deliveries = deliveries.filter(state__in=states)
+    if query.event.strip():
+        deliveries = deliveries.filter(event_type__iexact=catalogue.well_formed(query.event, "event"))
+    if query.before.strip():
+        try:
+            deliveries = deliveries.filter(pk__lt=log.find(endpoint, query.before).pk)
+        except Delivery.DoesNotExist:
+            raise Invalid("before", "must be the id of one of this endpoint's deliveries") from None
+    return log.page(deliveries, query.limit)
+
+
+@router.post(f"{ONE}/test", auth=WRITE, response=answers(202, schemas.Queued, 404, 409))
+def send_a_test(request: Request, id: int) -> Status[Any]:
+    """Sends a signed `webhook.test`, whatever the endpoint subscribes to."""
+    return _queued(sending.send_test(auth.endpoint(request, id)))
+
+
+@router.post(f"{ONE}/deliveries/{{delivery_id}}/retry", auth=WRITE, response=answers(202, schemas.Queued, 404, 409))
+def retry_a_delivery(request: Request, id: int, delivery_id: str) -> Status[Any]:
+    """Sends it again, with the same ids and body. One that is waiting has its next attempt now."""
+    endpoint = auth.endpoint(request, id)
+    delivery = log.find(endpoint, delivery_id)
+    sending.retry(endpoint, delivery)
+    return _queued(delivery.pk)
+
+
+@router.post(f"{ONE}/recover", auth=WRITE, response=answers(202, schemas.Recovering, 404, 409, 413))
+def recover_failed_deliveries(request: Request, id: int, recover: schemas.Recover) -> Status[Any]:
+    """Sends again, in the background, every delivery that has failed since that time."""
+    endpoint = auth.endpoint(request, id)
+    switches.require_on(endpoint)
+    since = values.moment(recover.since, "since")
+    return Status(202, {"since": values.iso(since), "deliveries": recovery.start(endpoint, since)})
+
+
+def _queued(delivery: int) -> Status[Any]:
+    return Status(202, {"delivery": log.page(Delivery.objects.filter(pk=delivery), 1)["data"][0]})

@@ -1,0 +1,42 @@
+"""The API as a whole, and its OpenAPI page."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+from ninja.openapi.docs import DocsBase
+
+from relay.endpoints.api import deliveries, events, failures, messages, webhooks
+from relay.endpoints.api.bodies import ExactParser, ExactRenderer
+
+
+class _Page(DocsBase):
+    """django-ninja's own page uses a CDN unless it is an installed app, which every worker would then import."""
+
+    def render_page(self, request: HttpRequest, api: NinjaAPI, **kwargs: Any) -> HttpResponse:
+        options = {"url": self.get_openapi_url(api, kwargs), "deepLinking": True, "validatorUrl": None}
+        return render(request, "endpoints/openapi.html", {"title": api.title, "options": options})
+
+
+api = NinjaAPI(
+    title="Webhooks API",
+    version="1",
+    description=(
+        "Apps publish events with a platform key. Their customers manage endpoints with an account's key: "
+        "reading needs the scope `webhooks:read`, and changing `webhooks:write`. Send the key as "
+        '`Authorization: Bearer <key>`.\n\nLists come as `{"data":[…]}` and errors as `{"error":{"code","message"}}`. '
+        "A request can have 1 MiB, and its data 64 levels of nesting."
+    ),
+    urls_namespace="api",
+    openapi_url="/v1/openapi.json",
+    docs_url="/v1/docs",
+    docs=_Page(),
+    parser=ExactParser(),
+    renderer=ExactRenderer(),
+)
+for module in (events, webhooks, deliveries, messages):
+    api.add_router("", module.router)
+for kind in (Exception, HttpError, ValidationError):
+    api.add_exception_handler(kind, failures.answer)

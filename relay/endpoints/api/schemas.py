@@ -1,0 +1,179 @@
+"""The shapes of requests and answers, from which the OpenAPI document is made."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, WithJsonSchema
+
+from relay.endpoints.values import tidy
+
+
+def _described(**schema: Any) -> WithJsonSchema:
+    """For a field that the code behind the API checks, as it must for the other ways in."""
+    return WithJsonSchema(schema)
+
+
+Time = Annotated[str, _described(type="string", format="date-time", examples=["2026-10-13T09:05:00Z"])]
+Url = Annotated[str, Field(max_length=4096, examples=["https://example.com/webhooks"])]
+Types = Annotated[list[str], Field(max_length=1000, examples=[["order.paid"]])]
+Limit = Annotated[int, Field(ge=1), BeforeValidator(lambda given: tidy(str(given)) or 50)]
+
+
+class Incoming(BaseModel):
+    """A misspelt field is refused, since ignoring it would hide the mistake."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class NewEvent(Incoming):
+    account_id: Annotated[Any, _described(type="integer", minimum=1)]
+    type: Annotated[Any, _described(type="string", description="A name in the catalogue.", examples=["order.paid"])]
+    data: Annotated[Any, _described(type="object", description="Numbers keep their value.", examples=[{"order_id": 7}])]
+    occurred_at: Time | None = Field(None, description="By default, now.")
+    members: Annotated[
+        Any,
+        _described(
+            type=["array", "null"],
+            description="A chat channel's members, for contracts that notify them. It is never sent on.",
+            items={
+                "type": "object",
+                "required": ["user_id"],
+                "properties": {
+                    "user_id": {"type": ["string", "integer"]},
+                    "kind": {"type": "string"},
+                    "muted": {"type": "boolean"},
+                },
+            },
+            examples=[[]],
+        ),
+    ] = None
+
+
+class Published(BaseModel):
+    id: str
+
+
+class NewWebhook(Incoming):
+    url: Url
+    description: str | None = None
+    events: Types | None = Field(None, description="By default, what the account's contract gives. `*` is every type.")
+
+
+class WebhookChange(Incoming):
+    url: Url = ""
+    description: str | None = None
+    events: Types | None = None
+    enabled: StrictBool = Field(True, description="`true` also resets `failure_count`.")
+
+
+class Webhook(BaseModel):
+    id: int
+    url: str
+    description: str
+    events: list[str]
+    enabled: bool
+    failure_count: int = Field(description="Failed attempts in a row.")
+    disabled_at: Time | None
+    disabled_reason: str | None
+    contract: str
+    created_at: Time
+    warnings: list[str] = Field(description="What to know about the types that it subscribes to.")
+
+
+class WebhookWithSecret(Webhook):
+    secret: str = Field(description="Shown this once.")
+
+
+class Webhooks(BaseModel):
+    data: list[Webhook]
+
+
+class EventType(BaseModel):
+    name: str
+    description: str
+
+
+class EventTypes(BaseModel):
+    data: list[EventType]
+
+
+class Attempt(BaseModel):
+    at: Time
+    duration_ms: int
+    status: int | None
+    error: str | None
+
+
+class Delivery(BaseModel):
+    id: str = Field(description="As in the delivery's header, on every attempt.")
+    event_id: str | None
+    event: str = Field(description="The event's type.")
+    status: Literal["pending", "succeeded", "failed"]
+    payload: Annotated[Any, _described(type=["object", "null"], description="The body that is sent.")]
+    attempts: int
+    last_status: int | None = Field(description="The HTTP status of the last attempt.")
+    error: str | None = Field(examples=["TIMEOUT"])
+    error_detail: str | None
+    duration_ms: int | None = Field(description="Of the last attempt.")
+    created_at: Time
+    next_attempt_at: Time | None
+    finished_at: Time | None
+    history: list[Attempt] = Field(description="The last 20 attempts, oldest first.")
+
+
+class Deliveries(BaseModel):
+    data: list[Delivery]
+    next_before: str = Field("", description="Present if there are more: pass it as `before`.")
+
+
+class Queued(BaseModel):
+    delivery: Delivery
+
+
+class Recover(Incoming):
+    since: Time
+
+
+class Recovering(BaseModel):
+    since: Time
+    deliveries: int = Field(description="How many have failed since then.")
+
+
+class Message(BaseModel):
+    """Its `id`, and the fields of its latest report."""
+
+    model_config = ConfigDict(
+        extra="allow",
+        json_schema_extra={
+            "examples": [
+                {
+                    "id": 12,
+                    "message_id": "m-1",
+                    "client_req_id": "order-7",
+                    "from": "shop",
+                    "to": "84901234567",
+                    "status": "SUCCESS",
+                    "delivered_at": "2026-08-19T02:35:02.104Z",
+                    "tracking_id": "c-99",
+                }
+            ]
+        },
+    )
+    id: int
+
+
+class Messages(BaseModel):
+    data: list[Message]
+    next_before: int = Field(0, description="Present if there are more: pass it as `before`.")
+
+
+class Problem(BaseModel):
+    code: str = Field(examples=["invalid_request"])
+    message: str = Field(description="For bad input, it starts with the field's name.")
+
+
+class Error(BaseModel):
+    error: Problem
+
+
+def answers(status: int, schema: Any, *errors: int) -> dict[int, Any]:
+    return {status: schema} | dict.fromkeys(sorted({400, 401, 403, *errors}), Error)

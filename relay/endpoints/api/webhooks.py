@@ -1,0 +1,91 @@
+"""An account's endpoints."""
+
+from typing import Any
+
+from ninja import Router, Status
+
+from relay.endpoints import catalogue, contracts, registry, signing_secrets
+from relay.endpoints.api import auth, schemas
+from relay.endpoints.api.auth import READ, WRITE, Request
+from relay.endpoints.api.schemas import answers
+from relay.endpoints.models import Endpoint, EventType
+from relay.endpoints.values import iso
+
+router = Router(tags=["Endpoints"])
+ONE = "/v1/webhooks/{int:id}"
+
+
+@router.get("/v1/webhooks", auth=READ, response=answers(200, schemas.Webhooks))
+def list_endpoints(request: Request) -> dict[str, Any]:
+    return {"data": [_shown(endpoint) for endpoint in auth.account(request).endpoints.order_by("pk")]}
+
+
+@router.post("/v1/webhooks", auth=WRITE, response=answers(201, schemas.WebhookWithSecret, 409, 413))
+def register_an_endpoint(request: Request, new: schemas.NewWebhook) -> Status[Any]:
+    """The answer holds the secret, which is not shown again. Past the account's cap it is 409 `too_many`."""
+    account = auth.account(request)
+    endpoint = Endpoint(
+        account=account,
+        url=registry.checked_url(new.url),
+        description=registry.checked_description(new.description),
+        events=catalogue.subscriptions(new.events, contracts.named(account.contract)),
+    )
+    secret = registry.register(endpoint, *request.auth)
+    return Status(201, _shown(endpoint) | {"secret": secret})
+
+
+@router.get("/v1/webhooks/events", auth=READ, response=answers(200, schemas.EventTypes))
+def list_event_types(request: Request) -> dict[str, Any]:
+    return {"data": list(EventType.objects.values("name", "description"))}
+
+
+@router.get(ONE, auth=READ, response=answers(200, schemas.Webhook, 404))
+def get_an_endpoint(request: Request, id: int) -> dict[str, Any]:
+    return _shown(auth.endpoint(request, id))
+
+
+@router.patch(ONE, auth=WRITE, response=answers(200, schemas.Webhook, 404, 409, 413))
+def change_an_endpoint(request: Request, id: int, change: schemas.WebhookChange) -> dict[str, Any]:
+    """Fields that are left out stay as they are. Switching it off ends its waiting deliveries as failed."""
+    endpoint, given = auth.endpoint(request, id), change.model_fields_set
+    fields: dict[str, Any] = {}
+    if "url" in given:
+        fields["url"] = registry.checked_url(change.url)
+    if "description" in given:
+        fields["description"] = registry.checked_description(change.description)
+    if "events" in given:
+        fields["events"] = catalogue.subscriptions(change.events, contracts.named(endpoint.contract))
+    registry.change(endpoint, fields, change.enabled if "enabled" in given else None, "through the API")
+    return _shown(endpoint)
+
+
+@router.delete(ONE, auth=WRITE, response=answers(204, None, 404))
+def delete_an_endpoint(request: Request, id: int) -> Status[None]:
+    """Its waiting deliveries are cancelled."""
+    registry.delete(auth.endpoint(request, id))
+    return Status(204, None)
+
+
+@router.post(f"{ONE}/roll-secret", auth=WRITE, response=answers(200, schemas.WebhookWithSecret, 404, 409))
+def roll_the_secret(request: Request, id: int) -> dict[str, Any]:
+    """Under the `standard` contract the old secret signs beside the new one for 24 hours. Under others it stops now."""
+    endpoint = auth.endpoint(request, id)
+    return _shown(endpoint) | {"secret": signing_secrets.roll(endpoint)}
+
+
+def _shown(endpoint: Endpoint) -> dict[str, Any]:
+    contract = contracts.installed().get(endpoint.contract)
+    warnings = contract.warnings if contract else {}
+    return {
+        "id": endpoint.pk,
+        "url": endpoint.url,
+        "description": endpoint.description,
+        "events": endpoint.events,
+        "enabled": endpoint.enabled,
+        "failure_count": endpoint.failure_count,
+        "disabled_at": endpoint.disabled_at and iso(endpoint.disabled_at),
+        "disabled_reason": endpoint.disabled_reason or None,
+        "contract": endpoint.contract,
+        "created_at": iso(endpoint.created_at),
+        "warnings": [warnings[name.lower()] for name in endpoint.events if name.lower() in warnings],
+    }

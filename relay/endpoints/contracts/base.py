@@ -1,0 +1,103 @@
+"""What a contract is made of."""
+
+import hmac
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from relay.delivery.policy import Policy
+
+EVERY_TYPE = "*"
+
+
+class Member(NamedTuple):
+    user_id: Any
+    kind: str
+    muted: bool
+
+
+class Event(NamedTuple):
+    """What a contract is told of an event. Only the test of a platform endpoint has no account."""
+
+    id: str
+    type: str
+    account_id: int | None
+    account_reference: str | None
+    occurred_at: datetime
+    data: Mapping[str, Any]
+    members: Sequence[Member] = ()
+
+
+class Signing(NamedTuple):
+    """What a contract is told of an attempt."""
+
+    delivery_id: str
+    timestamp: int
+    body: bytes
+    secret: str
+
+
+class Listing(NamedTuple):
+    """An entry in an account's list of messages."""
+
+    message_id: str
+    tracking_id: str | None
+    delivered: bool
+    at: datetime
+    content: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class SwitchOff:
+    """When an endpoint switches itself off. By default it never does."""
+
+    on_statuses: frozenset[int] = frozenset()
+    after_failures: int | None = None
+    after_failing_for: timedelta | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contract:
+    name: str
+    body: Callable[[Event], Mapping[str, Any]]
+    signature: Callable[[Signing], str]
+    headers: Mapping[str, str]
+    """A name may hold `{brand}`. A value may hold `{signature}`, `{id}`, `{timestamp}`, `{type}` and `{attempt}`."""
+    policy: Policy
+    brand: str = ""
+
+    switch_off: SwitchOff = SwitchOff()
+    secret_overlap: timedelta = timedelta()
+    """For this long after a roll, `{signature}` also holds the old secret's, after a space."""
+    signs_with_api_key: bool = False
+
+    catalogue: Mapping[str, str] = field(default_factory=dict)
+    default_types: Sequence[str] = (EVERY_TYPE,)
+    """With none, an endpoint must name its types."""
+    only_catalogue: bool = False
+    warnings: Mapping[str, str] = field(default_factory=dict)
+    """What to tell those who subscribe to a type."""
+
+    rules: Callable[[Event], Sequence[Event]] = lambda event: (event,)
+    """Gives the events to send for one that is published, or raises `Invalid`. New ones get ids of their own."""
+    listing: Callable[[Event], Listing | None] = lambda event: None
+
+    def __post_init__(self) -> None:
+        """A mistake in a template stops the start, where it would otherwise hold every delivery."""
+        for name, value in self.headers.items():
+            name.format(brand="")
+            value.format(signature="", id="", timestamp=0, type="", attempt=1)
+
+
+def timestamped_signature(signing: Signing) -> str:
+    """`t=<seconds>,v1=<hex>`, over `<seconds>.<body>`."""
+    signed = f"{signing.timestamp}.".encode() + signing.body
+    return f"t={signing.timestamp},v1={hmac.digest(signing.secret.encode(), signed, 'sha256').hex()}"
+
+
+def waits(
+    *, seconds: Sequence[int] = (), minutes: Sequence[int] = (), hours: Sequence[int] = ()
+) -> tuple[timedelta, ...]:
+    units = {"seconds": seconds, "minutes": minutes, "hours": hours}
+    return tuple(timedelta(**{unit: count}) for unit, counts in units.items() for count in counts)

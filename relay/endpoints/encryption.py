@@ -1,0 +1,36 @@
+"""Endpoint secrets at rest."""
+
+import base64
+import hmac
+from functools import lru_cache
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+
+
+def encrypt(secret: str) -> str:
+    return _cipher(_keys()).encrypt(secret.encode()).decode()
+
+
+def decrypt(stored: str) -> str | None:
+    """None if no key opens it."""
+    return _decrypt(_keys(), stored)
+
+
+def _keys() -> tuple[str, ...]:
+    """The first encrypts. `SECRET_KEY` always decrypts, so that naming a first key loses no secret."""
+    return (*settings.RELAY_ENCRYPTION_KEYS, settings.SECRET_KEY)
+
+
+@lru_cache(maxsize=16_384)
+def _decrypt(keys: tuple[str, ...], stored: str) -> str | None:
+    try:
+        return _cipher(keys).decrypt(stored.encode()).decode()
+    except InvalidToken:
+        return None
+
+
+@lru_cache(maxsize=4)
+def _cipher(keys: tuple[str, ...]) -> MultiFernet:
+    derived = (hmac.digest(key.encode(), b"webhook-relay endpoint secrets", "sha256") for key in keys)
+    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in derived])

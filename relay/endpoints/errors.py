@@ -1,0 +1,27 @@
+"""Why a request, an event or a change was refused. Importing this needs no Django."""
+
+
+class Refusal(ValueError):
+    """`code` and `status` are those of the API's answer."""
+
+    code, status = "invalid_request", 400
+
+    def __init__(self, message: str, code: str = "") -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+
+class Invalid(Refusal):
+    """One field is at fault, and the message starts with its name."""
+
+    def __init__(self, field: str, problem: str, code: str = "") -> None:
+        super().__init__(f"{field}: {problem}", code)
+        self.field, self.problem = field, problem
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class TooLarge(Refusal):
+    code, status = "too_large", 413

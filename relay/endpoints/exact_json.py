@@ -1,0 +1,119 @@
+"""JSON in which every number keeps its value, which a round trip through `float` would not ensure."""
+
+import json
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from json.encoder import encode_basestring
+from math import isfinite
+from typing import Any, NoReturn
+from uuid import UUID
+
+from relay.endpoints.errors import Invalid
+
+DEEPEST = 64
+
+
+class Verbatim:
+    """JSON text that is written out as it is: a number as it was spelled, or a stored body."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def loads(raw: bytes, field: str, *, envelope: bool = False) -> Any:
+    """An `envelope` holds the values whose nesting is limited, so it is not counted as a level."""
+    try:
+        value = _DECODER.decode(raw.decode().removeprefix("\ufeff"))
+    except RecursionError:
+        raise _too_deep(field) from None
+    except UnicodeDecodeError:
+        raise Invalid(field, "is not UTF-8", "invalid_json") from None
+    except ValueError as error:
+        raise Invalid(field, f"is not valid JSON ({error})", "invalid_json") from None
+    if raw.count(b"{") + raw.count(b"[") > DEEPEST:
+        for name, part in value.items() if envelope and isinstance(value, dict) else [(field, value)]:
+            _check_depth(part, name[:40])
+    return value
+
+
+def dumps(value: Any, field: str = "data", *, sort_keys: bool = False) -> bytes:
+    """Compact UTF-8. A lone surrogate, which UTF-8 cannot hold, is written as the escape that it arrived as."""
+    try:
+        return _text(value, sort_keys).encode(errors="backslashreplace")
+    except RecursionError:
+        raise _too_deep(field) from None
+    except TypeError as error:
+        raise Invalid(field, str(error)) from None
+
+
+def _text(value: Any, sort_keys: bool) -> str:
+    if isinstance(value, str):
+        return encode_basestring(value)
+    if value is None or isinstance(value, bool):
+        return "null" if value is None else "true" if value else "false"
+    if isinstance(value, int):
+        return str(Decimal(value))  # `str` refuses an integer of more than 4,300 digits
+    if isinstance(value, Verbatim):
+        return value.text
+    if isinstance(value, list | tuple):
+        return f"[{','.join([_text(item, sort_keys) for item in value])}]"
+    if isinstance(value, Mapping):
+        pairs = [f"{_key(key)}:{_text(item, sort_keys)}" for key, item in value.items()]
+        return f"{{{','.join(sorted(pairs) if sort_keys else pairs)}}}"
+    return _python_value(value)
+
+
+def _python_value(value: Any) -> str:
+    match value:
+        case float() if isfinite(value):
+            return float.__repr__(value)
+        case Decimal() if value.is_finite():
+            return str(value)
+        case float() | Decimal():
+            raise TypeError(f"holds {value}, which is not a JSON number")
+        case date():
+            return f'"{value.isoformat()}"'
+        case UUID():
+            return f'"{value}"'
+    raise TypeError(f"holds a value of type {type(value).__name__}, which JSON cannot carry")
+
+
+def _key(key: Any) -> str:
+    if not isinstance(key, str | int | UUID):
+        raise TypeError(f"has a key of type {type(key).__name__}, which JSON cannot carry")
+    return encode_basestring(key if isinstance(key, str) else str(key))
+
+
+def _check_depth(value: Any, field: str) -> None:
+    level = [value]
+    for _ in range(DEEPEST):
+        level = [
+            item
+            for parent in level
+            if isinstance(parent, dict | list)
+            for item in (parent.values() if isinstance(parent, dict) else parent)
+            if isinstance(item, dict | list)
+        ]
+    if level:
+        raise _too_deep(field)
+
+
+def _too_deep(field: str) -> Invalid:
+    return Invalid(field, f"is nested deeper than {DEEPEST} levels", "too_deep")
+
+
+def _integer(text: str) -> int | Verbatim:
+    return int(text) if len(text) <= 40 and text != "-0" else Verbatim(text)
+
+
+def _constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+_DECODER = json.JSONDecoder(parse_float=Verbatim, parse_int=_integer, parse_constant=_constant)

@@ -1,0 +1,66 @@
+"""Switching endpoints off and on, and what becomes of their waiting deliveries."""
+
+from django.db import transaction
+
+from relay.delivery import clock, controls
+from relay.delivery.causes import Cause
+from relay.delivery.channel import Drop, destination_name, number_of
+from relay.delivery.models import Queued, State
+from relay.endpoints.errors import Conflict
+from relay.endpoints.models import CHANNEL, ApiKey, Endpoint
+
+DELETED = Drop(State.CANCELLED, Cause.SWITCHED_OFF, "The endpoint was deleted")
+_ENDED_AT_ONCE = 500
+
+
+def switched_off(reason: str) -> Drop:
+    """They end as failed, so that they can be recovered."""
+    return Drop(State.FAILED, Cause.SWITCHED_OFF, reason)
+
+
+def switch_off(endpoint: int, reason: str) -> bool:
+    """False if it was off already."""
+    changed = Endpoint.objects.filter(pk=endpoint, disabled_at=None).update(
+        disabled_at=clock.now(), disabled_reason=reason
+    )
+    end_waiting_soon(endpoint)
+    return bool(changed)
+
+
+def switch_on(endpoint: Endpoint) -> None:
+    """The caller holds a transaction."""
+    if endpoint.api_key_id and ApiKey.objects.select_for_update().get(pk=endpoint.api_key_id).revoked_at:
+        raise Conflict("enabled: the API key that signs for this endpoint was revoked", "key_revoked")
+    Endpoint.objects.filter(pk=endpoint.pk).update(
+        disabled_at=None, disabled_reason="", failure_count=0, failing_since=None
+    )
+
+
+def require_on(endpoint: Endpoint) -> None:
+    if not endpoint.enabled:
+        raise Conflict(f"The endpoint is switched off: {endpoint.disabled_reason}", "endpoint_disabled")
+
+
+def end_waiting_soon(endpoint: int) -> None:
+    """After the commit, since settling locks the queue before the endpoint. `sweep` does the rest of a long backlog."""
+    transaction.on_commit(lambda: _end_waiting(endpoint), robust=True)
+
+
+def sweep() -> None:
+    """Ends what still waits for endpoints that are off or gone."""
+    destinations = Queued.objects.filter(destination__startswith=f"{CHANNEL}:").values_list("destination", flat=True)
+    waited_for = set(map(number_of, destinations.distinct()))
+    on = Endpoint.objects.filter(pk__in=waited_for, disabled_at=None).values_list("pk", flat=True)
+    for endpoint in waited_for - set(on):
+        while _end_waiting(endpoint):
+            pass
+
+
+def _end_waiting(endpoint: int) -> int:
+    waiting = Queued.objects.filter(destination=destination_name(CHANNEL, endpoint), token=None)
+    ids = list(waiting.values_list("pk", flat=True)[:_ENDED_AT_ONCE])
+    # Read after the deliveries, so that none is ended that came after it was switched on again.
+    reason = Endpoint.objects.filter(pk=endpoint).values_list("disabled_reason", flat=True).first()
+    if reason == "":
+        return 0
+    return controls.drop(ids, DELETED if reason is None else switched_off(reason))

@@ -1,0 +1,42 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.management.base import BaseCommand, CommandError
+from django.db.transaction import atomic
+
+from relay.endpoints import contracts, keys, values
+from relay.endpoints.catalogue import Catalogue
+from relay.endpoints.errors import Refusal
+from relay.endpoints.models import Account
+
+
+class Command(BaseCommand):
+    help = "Creates an account, and prints its id and an API key with both webhooks scopes. The key is shown only once."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+        parser.add_argument("--contract", type=values.keyword, choices=list(contracts.installed()), default="standard")
+        parser.add_argument("--reference", default="", help="your app's own id for it (default: the account's id)")
+        parser.add_argument("--email", default="", help="told when an endpoint switches itself off")
+        parser.add_argument("--brand", default="", help="replaces the contract's brand in header names")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        fields = ("name", "contract", "reference", "email", "brand")
+        try:
+            account = Account(**{field: values.text(options[field], field, 254) for field in fields})
+            account.full_clean()
+        except Refusal as refusal:
+            raise CommandError(refusal) from None
+        except ValidationError as error:
+            raise CommandError(" ".join(f"{name}: {why[0]}" for name, why in error.message_dict.items())) from None
+        with atomic():
+            account.save()
+            _, text = keys.issue(account)
+        described = {"account_id": account.pk, "api_key": text, "reference": account.reference}
+        self.stdout.write(json.dumps(described | {"contract": account.contract}))
+        catalogue = Catalogue()
+        if not all(name in catalogue for name in contracts.named(account.contract).catalogue):
+            self.stderr.write(f"To add its event types: manage.py relay_event_types --contract {account.contract}")

@@ -1,0 +1,89 @@
+"""An app that publishes and its customers, as callers of the API."""
+
+import json
+
+from django.db import connection
+from django.test import Client
+
+from relay.endpoints import catalogue, contracts, keys
+from relay.endpoints.models import Account, Endpoint
+from relay.endpoints.registry import register
+
+
+class Caller:
+    def __init__(self, key):
+        self.key = key
+
+    def call(self, method, path, body=None, **headers):
+        content = body if isinstance(body, bytes | str) else "" if body is None else json.dumps(body)
+        headers = {"Authorization": f"Bearer {self.key}", **headers}
+        return Client().generic(method, path, content, "application/json", headers=headers)
+
+    def expect(self, status, method, path, body=None, **headers):
+        response = self.call(method, path, body, **headers)
+        assert response.status_code == status, response.content
+        return response.json() if response.content else None
+
+    def get(self, path):
+        return self.expect(200, "GET", path)
+
+
+class Customer(Caller):
+    def __init__(self, receiver, account, scopes=()):
+        self.receiver, self.account, self.id = receiver, account, account.pk
+        self.key_row, text = keys.issue(account, scopes)
+        super().__init__(text)
+
+    def register(self, target="/", **fields):
+        return Hook(self, self.expect(201, "POST", "/v1/webhooks", {"url": self.receiver.url(target), **fields}))
+
+    def another_key(self, *scopes):
+        return Customer(self.receiver, self.account, scopes)
+
+
+class Hook:
+    def __init__(self, customer, created):
+        self.customer, self.created = customer, created
+        self.id, self.secret, self.path = created["id"], created["secret"], f"/v1/webhooks/{created['id']}"
+
+    def get(self):
+        return self.customer.get(self.path)
+
+    def patch(self, **fields):
+        return self.customer.expect(200, "PATCH", self.path, fields)
+
+    def post(self, action, body=None, expect=202):
+        return self.customer.expect(expect, "POST", f"{self.path}/{action}", body)
+
+    def deliveries(self, query=""):
+        return self.customer.get(f"{self.path}/deliveries?{query}")["data"]
+
+    def statuses(self):
+        return [delivery["status"] for delivery in self.deliveries("limit=250")]
+
+
+class App(Caller):
+    def __init__(self, receiver):
+        super().__init__(keys.issue(None)[1])
+        self.receiver = receiver
+        catalogue.add({"order.paid": "An order was paid.", "order.sent": ""})
+
+    def customer(self, contract="standard", **fields):
+        catalogue.add(contracts.named(contract).catalogue)
+        account = Account.objects.create(**{"name": "Acme", "email": "ops@acme.test", "contract": contract, **fields})
+        return Customer(self.receiver, account)
+
+    def platform_endpoint(self, target, contract="standard", events=("*",)):
+        endpoint = Endpoint(own_contract=contract, url=self.receiver.url(target), events=list(events))
+        register(endpoint)
+        return endpoint
+
+    def publish(self, customer, type="order.paid", data=None, **fields):
+        event = {"account_id": customer.id, "type": type, "data": {"order_id": 7} if data is None else data, **fields}
+        return self.expect(202, "POST", "/v1/events", event)["id"]
+
+    def insert(self, customer, count=1, **columns):
+        row = {"account_id": customer.id, "type": "order.paid", "data": '{"order_id": 7}', **columns}
+        statement = f"INSERT INTO relay_outbox ({', '.join(row)}) VALUES ({', '.join(['%s'] * len(row))})"
+        with connection.cursor() as cursor:
+            cursor.executemany(statement, [list(row.values())] * count)
