@@ -36,11 +36,11 @@ def chosen(word: str, field: str, options: Mapping[str, T]) -> T | None:
 def text(value: Any, field: str, longest: int) -> str:
     if not isinstance(value, str):
         raise Invalid(field, "must be a string")
-    if len(value := value.strip()) > longest:
+    if len(trimmed := value.strip()) > longest:
         raise Invalid(field, f"is longer than {longest} characters")
-    if _UNSTORABLE.search(value):
+    if _UNSTORABLE.search(trimmed):
         raise Invalid(field, "holds a NUL or half of a surrogate pair")
-    return value
+    return trimmed
 
 
 def row_id(value: Any, field: str) -> int:

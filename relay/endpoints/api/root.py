@@ -4,6 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import get_script_prefix
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.docs import DocsBase
@@ -20,7 +21,13 @@ class _Page(DocsBase):
         return render(request, "endpoints/openapi.html", {"title": api.title, "options": options})
 
 
-api = NinjaAPI(
+class _Api(NinjaAPI):
+    def get_root_path(self, path_params: dict[str, Any]) -> str:
+        """django-ninja finds this through a view of its own at `/`, which the site needs for itself."""
+        return get_script_prefix()
+
+
+api = _Api(
     title="Webhooks API",
     version="1",
     description=(
