@@ -53,7 +53,7 @@ RELAY_PROXY_COUNT = env.integer("RELAY_PROXY_COUNT", 0 if DEBUG else 1, 0, 10)
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if RELAY_PROXY_COUNT else None
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = not DEBUG
 # Apps may publish over a private network. A redirect would turn their POST into a GET, with the key already sent.
-SECURE_REDIRECT_EXEMPT = [r"^(api/)?v1/"]
+SECURE_REDIRECT_EXEMPT = [r"^(api/)?v1/", r"^static/ninja/"]
 SECURE_HSTS_SECONDS = 0 if DEBUG else int(timedelta(days=365).total_seconds())
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = not DEBUG
 CSRF_TRUSTED_ORIGINS = env.items("CSRF_TRUSTED_ORIGINS", _origin, "", "origins like https://relay.example.com")
