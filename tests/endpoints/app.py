@@ -1,6 +1,8 @@
 """An app that publishes and its customers, as callers of the API."""
 
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 from django.db import connection
 from django.test import Client
@@ -10,6 +12,10 @@ from relay.endpoints.models import Account, Endpoint
 from relay.endpoints.registry import register
 
 
+# A new client loads the middleware, which lists every static file.
+_client = Client()
+
+
 class Caller:
     def __init__(self, key):
         self.key = key
@@ -17,7 +23,7 @@ class Caller:
     def call(self, method, path, body=None, **headers):
         content = body if isinstance(body, bytes | str) else "" if body is None else json.dumps(body)
         headers = {"Authorization": f"Bearer {self.key}", **headers}
-        return Client().generic(method, path, content, "application/json", headers=headers)
+        return _client.generic(method, path, content, "application/json", headers=headers)
 
     def expect(self, status, method, path, body=None, **headers):
         response = self.call(method, path, body, **headers)
@@ -87,3 +93,23 @@ class App(Caller):
         statement = f"INSERT INTO relay_outbox ({', '.join(row)}) VALUES ({', '.join(['%s'] * len(row))})"
         with connection.cursor() as cursor:
             cursor.executemany(statement, [list(row.values())] * count)
+
+
+def together(count, function):
+    """Calls it from that many threads at once, each with its number, and returns the results."""
+    barrier = threading.Barrier(count)
+
+    def run(number):
+        try:
+            connection.ensure_connection()
+            barrier.wait()
+            return function(number)
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(count) as pool:
+        return list(pool.map(run, range(count)))
+
+
+def nested(levels):
+    return '{"a":' * levels + "1" + "}" * levels

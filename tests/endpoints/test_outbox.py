@@ -1,0 +1,128 @@
+from datetime import datetime
+
+import pytest
+from django.db import connection, transaction
+from django.test.utils import CaptureQueriesContext
+
+from relay.delivery import clock
+from relay.delivery.models import Delivery
+from relay.endpoints import outbox
+from relay.endpoints.channel import EndpointChannel
+from relay.endpoints.models import OutboxRow, PublishedEvent
+from tests.endpoints.app import nested, together
+
+
+def source():
+    return EndpointChannel().sources[0]
+
+
+def test_only_committed_rows_are_sent(app, receiver, engine):
+    customer = app.customer()
+    customer.register()
+    with transaction.atomic():
+        app.insert(customer, data='{"rolled": "back"}')
+        transaction.set_rollback(True)
+    app.insert(customer, data='{"total": 1.10, "name": "山田 🎉"}', occurred_at="2026-10-13 09:05:00")
+    assert source().unseen(10).count == 1
+    engine.run()
+    expected = '{"type":"order.paid","timestamp":"2026-10-13T09:05:00Z","data":{"total":1.10,"name":"山田 🎉"}}'
+    assert [request.body.decode() for request in receiver.requests] == [expected]
+    assert not OutboxRow.objects.exists()
+
+
+@pytest.mark.mysql
+def test_a_row_that_commits_late_is_neither_waited_for_nor_missed(app, receiver, engine):
+    customer = app.customer()
+    customer.register()
+    with transaction.atomic():
+        app.insert(customer, data='{"n": 1}')
+        together(1, lambda _: app.insert(customer, data='{"n": 2}') or engine.run())
+    engine.run()
+    assert [request.json["data"]["n"] for request in receiver.requests] == [2, 1]
+
+
+@pytest.mark.mysql
+def test_the_apps_time_zone_and_zero_dates(app, receiver, engine):
+    customer = app.customer()
+    customer.register()
+    with connection.cursor() as cursor:
+        cursor.execute("SET time_zone = '+09:00', sql_mode = ''")
+    app.insert(customer)
+    app.insert(customer, occurred_at="0000-00-00 00:00:00")
+    engine.run()
+    assert abs(datetime.fromisoformat(receiver.requests[0].json["timestamp"]) - clock.now()).total_seconds() < 60
+    assert OutboxRow.objects.get().reason.startswith("occurred_at")
+
+
+def test_malformed_rows_keep_their_reason_and_hold_up_nothing(app, receiver, engine):
+    customer = app.customer()
+    customer.register()
+    bad = [
+        {"data": "{"},
+        {"data": ""},
+        {"data": "[]"},
+        {"data": '{"a": NaN}'},
+        {"data": nested(65)},
+        {"data": f'{{"a": "{"x" * 3_000_000}"}}'},
+        {"members": "[1]"},
+        {"account_id": customer.id + 1},
+        {"type": ""},
+        {"type": "100% 🎉"},
+        {"type": "order.refunded"},
+    ]
+    for columns in bad:
+        app.insert(customer, **columns)
+        app.insert(customer)
+    engine.run()
+    assert len(receiver.requests) == len(bad)
+    reasons = OutboxRow.objects.order_by("pk").values_list("reason", flat=True)
+    assert [reason.split(":")[0].split(".")[0] for reason in reasons] == [next(iter(columns)) for columns in bad]
+    assert (source().take_in(), source().unseen(10).count) == (0, 0)
+
+    OutboxRow.objects.filter(type="order.refunded").update(type="order.sent")
+    assert outbox.try_again(OutboxRow.objects.all()) == len(bad)
+    engine.run()
+    assert (receiver.requests[-1].json["type"], OutboxRow.objects.count()) == ("order.sent", len(bad) - 1)
+
+
+def test_idempotency_keys_are_shared_with_http(app, engine):
+    customer = app.customer()
+    event = {"account_id": customer.id, "type": "order.paid", "data": {"order_id": 7}}
+    app.expect(202, "POST", "/v1/events", event, **{"Idempotency-Key": "é".encode().decode("latin-1")})
+    app.insert(customer, idempotency_key="é")
+    app.insert(customer, 3, idempotency_key="e")
+    app.insert(customer, idempotency_key="e", data="{}")
+    engine.take_in()
+    assert PublishedEvent.objects.count() == 2
+    assert "different content" in OutboxRow.objects.get().reason
+
+
+def test_racing_workers_take_each_row_once(app):
+    customer = app.customer()
+    customer.register()
+    app.insert(customer, 1200)
+
+    def work(_):
+        mine = source()
+        while mine.take_in():
+            pass
+
+    together(3, work)
+    assert (PublishedEvent.objects.count(), Delivery.objects.count(), OutboxRow.objects.count()) == (1200, 1200, 0)
+
+
+def test_a_batch_takes_few_statements_and_an_idle_poll_one(app):
+    for customer in [app.customer() for _ in range(5)]:
+        customer.register()
+        app.insert(customer, 100)
+    with CaptureQueriesContext(connection) as busy:
+        assert source().take_in() == 500
+    with CaptureQueriesContext(connection) as idle:
+        assert source().take_in() == 0
+    assert len(busy) <= 15
+    assert len(idle) == 1
+
+
+def test_large_rows_are_taken_a_few_at_a_time(app):
+    app.insert(app.customer(), 6, data=f'{{"a": "{"x" * 1_000_000}"}}')
+    assert source().take_in() == 3
