@@ -58,8 +58,8 @@ def _read(name: str) -> Database | None:
 def _parse(url: str, setting: str) -> Database:
     scheme, _, rest = url.partition("://")
     engine = {"mysql": MYSQL, "mariadb": MYSQL, "sqlite": SQLITE}[scheme.lower()]
-    if engine == SQLITE and not rest.startswith("/"):
-        raise ValueError("a file has no host")
+    if engine == SQLITE and (not rest.startswith("/") or "?" in rest):
+        raise ValueError("a file has no host and no options")
     database: Database = environ.Env.db_url_config(escape_password(f"{scheme.lower()}://{rest}"), engine)
     database["NAME"] = database["NAME"].rstrip("/")
     if database["NAME"] in ("", ":memory:"):

@@ -55,7 +55,7 @@ class Show:
     def _first_round(self, sample_account: account.SampleAccount) -> bool:
         """False if the demo was told to stop."""
         first_round.send(sample_account)
-        self._say(f"\n{wording.HEADING}")
+        self._say(wording.HEADING)
         arrivals: list[Arrival] = []
         give_up, ended = monotonic() + _ROUND_SECONDS, False
         while not ended and monotonic() < give_up:

@@ -4,7 +4,11 @@ import json
 
 from relay.demo.receiver import Arrival
 
-HEADING = f"  {'Receiver':<21}{'Channel':<10}{'Attempt':<9}{'Answer':<8}{'Signature':<11}Content"
+HEADING = f"""
+Four sample L Message bots and one shop each get a round of events. Bots have two channels: `line` forwards
+what LINE sent, unsigned by design, and `lme` sends signed changes to friends. The receiver sees:
+
+  {"Receiver":<21}{"Channel":<10}{"Attempt":<9}{"Answer":<8}{"Signature":<11}Content"""
 
 INVITATION = """
 The demo is running, and events keep coming.

@@ -1,11 +1,13 @@
 from urllib.parse import quote
 
 import pytest
+import trustme
 from django.core.exceptions import ImproperlyConfigured
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from relayproject import databases
+from tests.support.servers import Server
 
 PASSWORDS = [
     *(f"{sign}pa{sign}ss{sign}" for sign in "#$@%/?:+&=[]\\'!;"),
@@ -74,6 +76,19 @@ def test_options_as_cloud_providers_write_them(load):
     url = "mysql://me:p?w@db.example/relay?ssl-mode=verify_ca&ssl-ca=/etc/ca.pem&connect_timeout=9"
     options = load(DATABASE_URL=url).DATABASES["default"]["OPTIONS"]
     assert options == {"ssl_mode": "VERIFY_CA", "ssl": {"ca": "/etc/ca.pem"}, "connect_timeout": 9}
+
+
+@pytest.mark.mysql
+def test_a_server_is_verified_as_those_options_say(site, manage, tmp_path):
+    site.authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(own := tmp_path / "server.pem")
+    trustme.CA().cert_pem.write_to_path(other := tmp_path / "other.pem")
+    server = Server(site.server.binary, site.folder / "tls", [f"--ssl-cert={own}", f"--ssl-key={own}"])
+    try:
+        url = f"{server.url('mysql')}?ssl_mode=VERIFY_IDENTITY&ssl_ca="
+        assert "[ ] 0001_initial" in manage("showmigrations", DATABASE_URL=f"{url}{site.ca_file}").stdout
+        assert "cannot be reached: TLS/SSL error" in manage("showmigrations", DATABASE_URL=f"{url}{other}").stderr
+    finally:
+        server.kill()
 
 
 def test_each_database_falls_back_on_the_one_before(load):
