@@ -1,4 +1,4 @@
-"""nginx over TLS on loopback: /instant, /slow (200 ms), /hang, and /timed, which logs when each request arrived."""
+"""nginx over TLS on loopback: /instant, /slow (200 ms), /hang, /reset, and /timed, which logs arrivals."""
 
 import os
 import shutil
@@ -20,6 +20,7 @@ http {{
     listen 127.0.0.1:{port} ssl backlog=4096; ssl_protocols TLSv1.2 TLSv1.3;
     ssl_certificate {folder}/server.pem; ssl_certificate_key {folder}/server.pem;
     location /instant {{ return 200; }}
+    location /reset {{ return 444; }}
     location /timed {{ access_log {folder}/arrivals arrival; return 200; }}
     location /slow {{ echo_read_request_body; echo_sleep 0.2; echo; }}
     location /hang {{ echo_read_request_body; echo_sleep 20; }}

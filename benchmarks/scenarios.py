@@ -7,8 +7,11 @@ from statistics import quantiles
 from django_q.models import OrmQ
 from django_q.signing import SignedPackage
 
+from benchmarks import bare
 from relay.delivery import sql
 from relay.delivery.models import Delivery
+from relay.endpoints import registry
+from relay.endpoints.models import Account, Endpoint, EventType
 from tests.support.host import CALLBACKS, DELIVERED, SKIPPED, TAGS
 from tests.support.waiting import wait_until
 
@@ -31,19 +34,36 @@ def tags(bench, rows=200_000):
     return _measure(bench, rows, lambda: bench.rate_of_flags(TAGS, rows, DELIVERED))
 
 
+def outbox(bench, rows=20_000):
+    EventType.objects.create(name="order.paid")
+    accounts = [Account.objects.create(name=f"Account {n}") for n in range(100)]
+    for account in accounts:
+        registry.register(Endpoint(account=account, url=bench.nginx.url("/instant"), events=["order.paid"]))
+    bench.start()
+    sql.execute(
+        "INSERT INTO relay_outbox (account_id, type, data)"
+        f" SELECT {accounts[0].pk} + seq MOD 100, 'order.paid', %s FROM seq_1_to_{rows}",
+        [bare.BODY],
+    )
+    waiting = "SELECT EXISTS (SELECT 1 FROM relay_outbox) OR EXISTS (SELECT 1 FROM relay_queue)"
+    figures = _measure(bench, rows, lambda: bench.rate_until(lambda: not sql.select(waiting)[0][0], rows))
+    assert Delivery.objects.filter(state="delivered").count() == rows
+    return figures
+
+
 def skips(bench, table, rows=200_000):
     bench.start()
     (bench.write_tags if table == TAGS else bench.write_callbacks)(rows, 2000)
     return _measure(bench, rows, lambda: bench.rate_of_flags(table, rows, SKIPPED))
 
 
-def delay(bench, hanging=0, seconds=35):
+def delay(bench, dead=0, path="/hang", seconds=35):
     """Commit to arrival for a healthy bot, from when the others' backlog is taken in, through two of their timeouts."""
-    bench.add_bots(range(1, hanging + 1), "/hang")
+    bench.add_bots(range(1, dead + 1), path)
     bench.add_bots([HEALTHY_BOT], "/timed")
     bench.start()
-    if hanging:
-        bench.write_callbacks(hanging * 500, hanging)
+    if dead:
+        bench.write_callbacks(dead * 500, dead)
         bench.rate_until(lambda: not bench.host.sql(f"SELECT 1 FROM {CALLBACKS} WHERE status_sync IS NULL LIMIT 1"), 0)
     committed, spacing, end = [], random.Random(1), time.monotonic() + seconds
     while time.monotonic() < end:

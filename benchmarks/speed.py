@@ -25,6 +25,7 @@ RATIOS = {
     "5000-bots": ("rate", "line"),
     "deep": ("rate", "line"),
     "100-hanging": ("p95_ms", "quiet"),
+    "100-resetting": ("p95_ms", "quiet"),
     "1000-hanging": ("p95_ms", "quiet"),
 }
 
@@ -36,6 +37,7 @@ def catalogue():
         "bare": lambda bench: {"rate": bench.bare_rate()},
         "line": s.line,
         "django-q2": s.django_q2,
+        "outbox": s.outbox,
         "tags": s.tags,
         "skip-tags": partial(s.skips, table=s.TAGS),
         "skip-line": partial(s.skips, table=s.CALLBACKS),
@@ -44,8 +46,9 @@ def catalogue():
         "5000-bots": partial(s.line, bots=5000),
         "deep": partial(s.line, rows=200_000, history=1_000_000),
         "quiet": s.delay,
-        "100-hanging": partial(s.delay, hanging=100),
-        "1000-hanging": partial(s.delay, hanging=1000),
+        "100-hanging": partial(s.delay, dead=100),
+        "100-resetting": partial(s.delay, dead=100, path="/reset"),
+        "1000-hanging": partial(s.delay, dead=1000),
     }
 
 
@@ -53,7 +56,7 @@ def run(site, names, rounds):
     from benchmarks.bench import Bench
 
     scenarios, results = catalogue(), defaultdict(lambda: defaultdict(list))
-    once = {"deep", "quiet", "100-hanging", "1000-hanging"}
+    once = {"deep", "quiet", "100-hanging", "100-resetting", "1000-hanging"}
     with closing(Bench(site)) as bench:
         for number in range(1, rounds + 1):
             for name in (name for name in names or scenarios if number == rounds or name not in once):

@@ -16,8 +16,8 @@ from relay.delivery.models import Lane, Pause, State
 from relay.delivery.settle import Event, Release, Sent, settle
 from relay.delivery.worker.routes import USABLE_SECONDS, Routes
 from relay.delivery.worker.senders import Job, Senders
-from relay.delivery.worker.windows import Windows
-from relay.transport import Client, Failure
+from relay.delivery.worker.windows import Standing, Windows
+from relay.transport import Client
 
 logger = logging.getLogger(__name__)
 
@@ -66,8 +66,7 @@ class Dispatcher:
         while self._back:
             job, event = self._back.popleft()
             self._unsettled.append((job.claim, event))
-            timed_out = event.result.failure is Failure.TIMEOUT if isinstance(event, Sent) else None
-            self._windows.close(job.slot, timed_out)
+            self._windows.close(job.slot, event.result if isinstance(event, Sent) else None)
         if not self._unsettled:
             return
         endings = settle(self.channel, self._unsettled)
@@ -140,7 +139,8 @@ class Dispatcher:
                 verdict = _TOO_OFTEN
             if isinstance(verdict, Route):
                 slot = self._windows.open(claim.destination)
-                jobs.append(Job(claim, verdict, slot, min(start_by, resolved_at + USABLE_SECONDS)))
+                express = slot.standing <= Standing.UNKNOWN and claim.destination not in self._survey.due
+                jobs.append(Job(claim, verdict, slot, min(start_by, resolved_at + USABLE_SECONDS), express))
             else:
                 self._unsettled.append((claim, verdict))
         self._senders.submit(sorted(jobs, key=lambda job: job.slot.standing))

@@ -27,6 +27,8 @@ class Job(NamedTuple):
     slot: Slot
     start_by: float
     """After this, by the monotonic clock, its route is stale or its claim too nearly over."""
+    express: bool
+    """Its destination has no backlog, so it need not queue behind those that do."""
 
 
 class Senders:
@@ -38,18 +40,20 @@ class Senders:
     def __init__(self, client: Client, done: Callable[[Job, Event], None]) -> None:
         self._client, self._done = client, done
         self._lock = threading.Lock()
+        self._express: deque[Job] = deque()
         self._jobs: deque[Job] = deque()
         self._idle: list[threading.Lock] = []
         self._calling = False
 
     def submit(self, jobs: Sequence[Job]) -> None:
         with self._lock:
-            self._jobs.extend(jobs)
+            for job in jobs:
+                (self._express if job.express else self._jobs).append(job)
         self._call()
 
     def _call(self) -> None:
         with self._lock:
-            if self._calling or not self._jobs:
+            if self._calling or not (self._express or self._jobs):
                 return
             self._calling = True
             if self._idle:
@@ -65,14 +69,19 @@ class Senders:
         bell.acquire()
         while True:
             self._calling = False
-            with suppress(IndexError):
-                while True:
-                    job = self._jobs.popleft()
-                    if not self._calling:
-                        self._call()
-                    self._done(job, self._send(job))
+            while job := self._next():
+                if not self._calling:
+                    self._call()
+                self._done(job, self._send(job))
             if not self._rest(bell):
                 return
+
+    def _next(self) -> Job | None:
+        for waiting in (self._express, self._jobs):
+            if waiting:
+                with suppress(IndexError):  # another thread was quicker
+                    return waiting.popleft()
+        return None
 
     def _rest(self, bell: threading.Lock) -> bool:
         """False if nobody called in time."""

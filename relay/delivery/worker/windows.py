@@ -7,12 +7,15 @@ from enum import IntEnum
 from math import ceil
 from time import monotonic
 
+from relay.transport import Result
+
 
 class Standing(IntEnum):
     ANSWERING = 0
     UNKNOWN = 1
-    TIMED_OUT = 2
-    TIMING_OUT = 3
+    SILENT_ONCE = 2
+    """Its last request got no HTTP status: it timed out, or the connection failed."""
+    SILENT = 3
 
 
 SHARES = (1, 7 / 8, 1 / 2, 1 / 4)
@@ -21,8 +24,8 @@ SHARES = (1, 7 / 8, 1 / 2, 1 / 4)
 FIRST_WINDOW, WIDEST_WINDOW = 4, 32
 
 # A young request may still want the processor, whereas an older one only waits. More young ones than
-# this add no speed, and lengthen the queue for the GIL that a newcomer has to join. A timeout costs its
-# connection, so destinations that time out together would otherwise all shake hands at once.
+# this add no speed, and lengthen the queue for the GIL that a newcomer has to join. Silence costs the
+# connection, so destinations that fall silent together would otherwise all shake hands at once.
 MOST_YOUNG = (768, 672, 48, 32)
 YOUNG_SECONDS = 0.5
 _FORGET_SECONDS = 600
@@ -95,21 +98,22 @@ class Windows:
         self._by_age.append(slot)
         return slot
 
-    def close(self, slot: Slot, timed_out: bool | None) -> None:
-        """`timed_out` is None if nothing was sent."""
+    def close(self, slot: Slot, result: Result | None) -> None:
+        """`result` is None if nothing was sent."""
         window = slot.window
         window.in_flight -= 1
         self._open[slot.standing] -= 1
         self._grow_up(slot)
-        if timed_out:
-            again = slot.standing >= Standing.TIMED_OUT
-            window.size, window.standing = 1, Standing.TIMING_OUT if again else Standing.TIMED_OUT
-        elif timed_out is not None:
-            window.size, window.standing = min(window.size + 1, WIDEST_WINDOW), Standing.ANSWERING
+        if result and result.status:
+            widest = FIRST_WINDOW if result.status >= 300 else WIDEST_WINDOW
+            window.size, window.standing = min(window.size + 1, widest), Standing.ANSWERING
+        elif result:
+            again = slot.standing >= Standing.SILENT_ONCE
+            window.size, window.standing = 1, Standing.SILENT if again else Standing.SILENT_ONCE
 
     @staticmethod
     def _first_window(stalled: bool, *, crowded: bool) -> Window:
-        return Window(1, Standing.TIMED_OUT) if stalled else Window(1 if crowded else FIRST_WINDOW, Standing.UNKNOWN)
+        return Window(1, Standing.SILENT_ONCE) if stalled else Window(1 if crowded else FIRST_WINDOW, Standing.UNKNOWN)
 
     def _grow_up(self, slot: Slot) -> None:
         if slot.young:
