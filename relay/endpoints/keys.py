@@ -2,26 +2,27 @@
 
 import secrets
 import string
-from collections.abc import Collection
 
 from relay.delivery import clock, sql
 from relay.endpoints import switches
 from relay.endpoints.models import Account, ApiKey, Endpoint, Scope
 from relay.endpoints.values import digest
 
-ACCOUNT_SCOPES = (Scope.READ, Scope.WRITE)
-PLATFORM_SCOPES = (Scope.PUBLISH,)
-
 
 def random_text(length: int) -> str:
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(length))
 
 
-def issue(account: Account | None, scopes: Collection[str] = (), name: str = "") -> tuple[ApiKey, str]:
-    """Returns the key and its text, which cannot be had again. With no account it is a platform key."""
-    text = f"{'rak' if account else 'rpk'}_{random_text(40)}"
-    scopes = sorted(map(str, scopes or (ACCOUNT_SCOPES if account else PLATFORM_SCOPES)))
-    return ApiKey.objects.create(account=account, name=name, scopes=scopes, start=text[:10], digest=digest(text)), text
+def issue(key: ApiKey) -> str:
+    """Saves a new key and returns its text, which cannot be had again. By default it has every scope of its kind."""
+    text = f"{'rak' if key.account else 'rpk'}_{random_text(40)}"
+    key.start, key.digest, key.scopes = text[:10], digest(text), key.scopes or allowed_scopes(key.account)
+    key.save()
+    return text
+
+
+def allowed_scopes(account: Account | None) -> list[str]:
+    return [Scope.READ.value, Scope.WRITE.value] if account else [Scope.PUBLISH.value]
 
 
 def find(text: str) -> ApiKey | None:

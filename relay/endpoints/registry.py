@@ -47,7 +47,7 @@ def check_room(account: Account) -> None:
 
 
 @sql.transaction
-def change(endpoint: Endpoint, fields: dict[str, Any], enabled: bool | None, by: str) -> None:
+def change(endpoint: Endpoint, fields: dict[str, Any], enabled: bool | None = None, by: str = "by an operator") -> None:
     """Writes only these checked fields, so that it cannot undo what a worker or someone else has written."""
     if enabled:
         switches.switch_on(endpoint)

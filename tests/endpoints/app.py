@@ -8,9 +8,8 @@ from django.db import connection
 from django.test import Client
 
 from relay.endpoints import catalogue, contracts, keys
-from relay.endpoints.models import Account, Endpoint
+from relay.endpoints.models import Account, ApiKey, Endpoint
 from relay.endpoints.registry import register
-
 
 # A new client loads the middleware, which lists every static file.
 _client = Client()
@@ -37,8 +36,8 @@ class Caller:
 class Customer(Caller):
     def __init__(self, receiver, account, scopes=()):
         self.receiver, self.account, self.id = receiver, account, account.pk
-        self.key_row, text = keys.issue(account, scopes)
-        super().__init__(text)
+        self.key_row = ApiKey(account=account, scopes=scopes)
+        super().__init__(keys.issue(self.key_row))
 
     def register(self, target="/", **fields):
         return Hook(self, self.expect(201, "POST", "/v1/webhooks", {"url": self.receiver.url(target), **fields}))
@@ -70,7 +69,7 @@ class Hook:
 
 class App(Caller):
     def __init__(self, receiver):
-        super().__init__(keys.issue(None)[1])
+        super().__init__(keys.issue(ApiKey()))
         self.receiver = receiver
         catalogue.add({"order.paid": "An order was paid.", "order.sent": ""})
 

@@ -9,7 +9,7 @@ from django.db.transaction import atomic
 from relay.endpoints import contracts, keys, values
 from relay.endpoints.catalogue import Catalogue
 from relay.endpoints.errors import Refusal
-from relay.endpoints.models import Account
+from relay.endpoints.models import Account, ApiKey
 
 
 class Command(BaseCommand):
@@ -34,7 +34,7 @@ class Command(BaseCommand):
             raise CommandError(" ".join(f"{name}: {why[0]}" for name, why in error.message_dict.items())) from None
         with atomic():
             account.save()
-            _, text = keys.issue(account)
+            text = keys.issue(ApiKey(account=account))
         described = {"account_id": account.pk, "api_key": text, "reference": account.reference}
         self.stdout.write(json.dumps(described | {"contract": account.contract}))
         catalogue = Catalogue()

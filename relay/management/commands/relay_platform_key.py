@@ -6,6 +6,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from relay.endpoints import keys, values
 from relay.endpoints.errors import Refusal
+from relay.endpoints.models import ApiKey
 
 
 class Command(BaseCommand):
@@ -17,7 +18,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         try:
-            _, text = keys.issue(None, name=values.text(name, "name", 100))
+            text = keys.issue(ApiKey(name=values.text(name, "name", 100)))
         except Refusal as refusal:
             raise CommandError(refusal) from None
         self.stdout.write(json.dumps({"api_key": text}))

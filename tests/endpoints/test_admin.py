@@ -1,0 +1,179 @@
+import re
+
+import pytest
+import standardwebhooks
+from django.contrib.admin.models import LogEntry
+from django.contrib.auth.models import Group, User
+
+from relay.admin.endpoints import describe
+from relay.admin.endpoints.operations import OPERATIONS
+from relay.delivery.models import Delivery
+from relay.endpoints import housekeeping
+from relay.endpoints.models import Account, ApiKey, Endpoint, EventType, OutboxRow, PublishedEvent
+from tests.endpoints.app import Caller
+
+ROOT = "/admin/endpoints"
+MODELS = (Account, ApiKey, Endpoint, EventType, OutboxRow, PublishedEvent)
+
+
+def member_of(group, client):
+    user = User.objects.create(username=group, is_staff=True)
+    user.groups.add(Group.objects.get(name=group))
+    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
+    return client
+
+
+@pytest.fixture
+def operator(app, client):
+    return member_of("Operator", client)
+
+
+def shown_once(response):
+    return re.search(r'id="shown-once".*?>(.*?)<', response.text, re.DOTALL)[1]
+
+
+def errors(response):
+    return set(response.context["adminform"].form.errors)
+
+
+def test_a_viewer_sees_every_page_but_no_secret_and_changes_nothing(app, engine, client):
+    customer = app.customer(name="<i>Acme</i>")
+    hook = customer.register("/hook?token=hush")
+    app.publish(customer)
+    app.insert(customer, data="personal")
+    engine.run()
+    viewer = member_of("Viewer", client)
+    for model in MODELS:
+        pages = f"{ROOT}/{model._meta.model_name}/"
+        one = f"{pages}{model.objects.last().pk}/change/"
+        for page in (pages, f"{pages}?q=%EF%BC%91+x", one):
+            response = viewer.get(page)
+            assert response.status_code == 200
+            assert not any(text in response.text for text in ("<i>Acme", "hush", "personal", hook.secret, customer.key))
+        assert viewer.post(one).status_code == viewer.get(f"{pages}add/").status_code == 403
+    assert "data: is not valid JSON" in viewer.get(f"{ROOT}/outboxrow/?state=malformed").text
+    assert {viewer.post(f"{ROOT}/endpoint/{hook.id}/do/{name}/").status_code for name in OPERATIONS} == {403}
+
+
+def test_the_links_of_an_account_lead_to_its_own_rows(app, operator):
+    mine, other = app.customer(), app.customer()
+    for customer in (mine, other):
+        customer.register()
+        app.publish(customer)
+    links = re.findall(r'href="([^"]*\?account=\d+)"', operator.get(f"{ROOT}/account/{mine.id}/change/").text)
+    pages = [operator.get(link).context for link in links]
+    assert [page["cl"].result_count for page in pages[:3]] == [1, 1, 1]
+    assert [page["adminform"].form.initial["account"] for page in pages[3:]] == [str(mine.id)] * 2
+
+
+def test_an_account_with_endpoints_keeps_its_contract(app, operator):
+    fields = {"name": "Acme", "contract": "hills", "endpoint_cap": 20}
+    assert errors(operator.post(f"{ROOT}/account/add/", fields | {"brand": "A b"})) == {"brand"}
+    customer = app.customer()
+    customer.register()
+    operator.post(f"{ROOT}/account/{customer.id}/change/", fields | {"endpoint_cap": 50})
+    assert Account.objects.values_list("contract", "endpoint_cap").get() == ("standard", 50)
+
+
+def test_a_key_is_shown_once_and_can_be_revoked(app, operator):
+    customer = app.customer()
+    for account, scope in ((customer.id, "events:write"), ("", "webhooks:read")):
+        assert errors(operator.post(f"{ROOT}/apikey/add/", {"account": account, "scopes": scope})) == {"scopes"}
+    reader = Caller(
+        shown_once(operator.post(f"{ROOT}/apikey/add/", {"account": customer.id, "scopes": "webhooks:read"}))
+    )
+    assert reader.get("/v1/webhooks") == {"data": []}
+    key = ApiKey.objects.last().pk
+    operator.post(f"{ROOT}/apikey/{key}/change/", {"scopes": "webhooks:write"})
+    reader.expect(403, "GET", "/v1/webhooks")
+    operator.post(f"{ROOT}/apikey/", {"action": "revoke", "_selected_action": key})
+    reader.expect(401, "GET", "/v1/webhooks")
+
+
+def test_a_platform_endpoint_is_made_and_operated(app, operator, receiver, engine):
+    secret = shown_once(operator.post(f"{ROOT}/endpoint/add/", {"url": receiver.url()}))
+    endpoint, customer = Endpoint.objects.get(), app.customer()
+
+    def do(name, **fields):
+        assert operator.get(f"{ROOT}/endpoint/{endpoint.pk}/do/{name}/").status_code == 200
+        return operator.post(f"{ROOT}/endpoint/{endpoint.pk}/do/{name}/", fields, follow=True)
+
+    do("switch-off")
+    app.publish(customer)
+    assert "is switched off" in do("test").text
+    do("switch-on")
+    do("test")
+    assert "is not a time" in do("recover", since="soon").text
+    do("recover", since="1h")
+    rolled = shown_once(do("roll-secret"))
+    engine.run()
+    for each in (secret, rolled):
+        bodies = [standardwebhooks.Webhook(each).verify(it.body, dict(it.headers)) for it in receiver.requests]
+        assert sorted(body["type"] for body in bodies) == ["order.paid", "webhook.test"]
+    assert LogEntry.objects.count() == 6
+    assert describe([endpoint.pk, 0]) == {
+        endpoint.pk: (f"Platform · endpoint {endpoint.pk}", f"{ROOT}/endpoint/{endpoint.pk}/change/")
+    }
+
+
+def test_the_form_applies_the_apis_checks(app, operator, receiver):
+    cases = [
+        ("url", {"url": "http://example.test/"}),
+        ("events", {"events": "order.paid, no.such"}),
+        ("events", {"own_contract": "hills"}),
+        ("account", {"account": app.customer("zgateway").id}),
+        ("account", {"account": app.customer(endpoint_cap=0).id}),
+        ("account", {"account": "x"}),
+        ("own_contract", {"account": app.customer().id, "own_contract": "hills"}),
+    ]
+    for field, fields in cases:
+        assert errors(operator.post(f"{ROOT}/endpoint/add/", {"url": receiver.url(), **fields})) == {field}
+    assert not Endpoint.objects.exists()
+
+
+def test_an_edit_writes_only_what_was_edited(app, operator, receiver):
+    hook = app.customer().register()
+    off = hook.patch(enabled=False)
+    fields = {"url": receiver.url("/new"), "events": "Order.Paid\r\norder.sent"}
+    operator.post(f"{ROOT}/endpoint/{hook.id}/change/", fields)
+    assert hook.get() == off | {"url": receiver.url("/new"), "events": ["order.paid", "order.sent"]}
+
+
+def test_the_catalogue_is_edited(operator):
+    for name in ("ORDER.PAID", "webhook.test", "two words"):
+        assert errors(operator.post(f"{ROOT}/eventtype/add/", {"name": name})) == {"name"}
+    operator.post(f"{ROOT}/eventtype/add/", {"name": " order．lost "})
+    operator.post(f"{ROOT}/eventtype/{EventType.objects.get(name='order.lost').pk}/change/", {"description": "Gone."})
+    assert EventType.objects.get(name="order.lost").description == "Gone."
+
+
+def test_a_malformed_row_is_mended(app, operator, receiver, engine):
+    customer = app.customer()
+    customer.register()
+    app.insert(customer, type="order.piad")
+    engine.run()
+    row = OutboxRow.objects.get().pk
+    operator.post(f"{ROOT}/outboxrow/{row}/change/", {"account_id": customer.id, "type": "order.paid"})
+    engine.run()
+    assert [request.json["data"] for request in receiver.requests] == [{"order_id": 7}]
+
+
+def test_deleting_an_account_leaves_its_history_readable(app, admin_client):
+    customer = app.customer()
+    customer.register()
+    app.publish(customer)
+    admin_client.post(f"{ROOT}/account/{customer.id}/delete/", {"post": "yes"})
+    housekeeping.every_minute()
+    assert (Endpoint.objects.count(), Delivery.objects.get().state) == (0, "cancelled")
+    for page in ("", f"{PublishedEvent.objects.get().pk}/change/"):
+        assert f"Deleted account {customer.id}" in admin_client.get(f"{ROOT}/publishedevent/{page}").text
+
+
+def test_a_failure_is_a_dead_letter_in_the_shared_pages(app, admin_client, receiver, engine):
+    customer = app.customer(name="Yamada")
+    customer.register()
+    receiver.default = 410
+    event = app.publish(customer)
+    engine.run()
+    page = admin_client.get(f"/admin/delivery/delivery/{Delivery.objects.get().pk}/change/").text
+    assert all(text in page for text in ("Yamada", event, "410", "order_id"))
