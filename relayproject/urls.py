@@ -1,4 +1,13 @@
 from django.contrib import admin
 from django.urls import include, path
+from django.views.generic import RedirectView
 
-urlpatterns = [path("admin/", admin.site.urls), path("", include("relay.endpoints.urls"))]
+from relay.admin.overview import overview
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="admin:index")),
+    # It stands before the admin's own front page, at the same address.
+    path("admin/", admin.site.admin_view(overview)),
+    path("admin/", admin.site.urls),
+    path("", include("relay.endpoints.urls")),
+]

@@ -1,3 +1,14 @@
-from relay.admin import endpoints
+"""The operators' console. Importing a module of pages registers them."""
 
-__all__ = ["endpoints"]
+import django_q.admin  # noqa: F401
+from django.apps import apps
+from django.contrib import admin
+
+from relay.admin import bots, deliveries, endpoints, errors, history, pauses, replays
+
+__all__ = ["bots", "deliveries", "endpoints", "errors", "history", "pauses", "replays"]
+
+admin.site.site_header = admin.site.site_title = "webhook-relay"
+admin.site.site_url = None
+# django-q2's Schedule page would run any function that it is given.
+admin.site.unregister(filter(admin.site.is_registered, apps.get_app_config("django_q").get_models()))

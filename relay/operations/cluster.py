@@ -1,10 +1,12 @@
 """The django-q2 cluster: its schedules, and whether it runs. Delivery never depends on it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import timedelta
 from time import monotonic
 from typing import Any
 
+from django.db import DatabaseError
 from django_q.models import Schedule
 
 from relay.delivery import clock
@@ -25,7 +27,9 @@ def install_schedules() -> None:
 
 
 def beat(**_: Any) -> None:
-    Pulse.objects.update_or_create(pk=1, defaults={"seen_at": clock.now()})
+    # It also runs as each of the cluster's processes starts, where an error would restart that process for ever.
+    with suppress(DatabaseError):
+        Pulse.objects.update_or_create(pk=1, defaults={"seen_at": clock.now()})
 
 
 def is_running() -> bool:

@@ -20,6 +20,7 @@ from relay.operations.wording import counted
 logger = logging.getLogger(__name__)
 
 BATCH = 500
+MANNER = "Each goes with the same id and bytes, to the current URL and with the current secret."
 WARNING = "Old events may arrive after newer ones, and a receiver may get one that it has seen before."
 _STALLED = timedelta(minutes=1)
 

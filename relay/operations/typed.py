@@ -54,3 +54,7 @@ def delivery_id(text: str) -> str:
     if not (match := re.fullmatch("".join(f"([0-9a-f]{{{length}}})" for length in (8, 4, 4, 4, 12)), digits)):
         raise ValueError(f"{text[:80]!r} is not a delivery id. That is a UUID, as in the request's headers.")
     return "-".join(match.groups())
+
+
+def bot(text: str) -> int:
+    return number(re.sub(r"(?i)^bot", "", tidy(text)) or text)

@@ -1,0 +1,114 @@
+"""The host's error rows, which customers read too. Nobody can change them here."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from io import StringIO
+from itertools import chain
+from typing import NamedTuple
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+
+from relay.admin.base import PAGE_SIZE, HostPages, show
+from relay.admin.forms import ANY, Filter, Typed, position_field, time_field
+from relay.delivery.models import Delivery
+from relay.lme.models import ErrorRow
+from relay.operations import error_search, explanations, typed
+from relay.operations.wording import wall_time
+
+_COLUMNS = [
+    "id",
+    "occurred_at",
+    "bot_id",
+    "channel",
+    "source_row",
+    "event_type",
+    "error_code",
+    "http_status",
+    "meaning",
+]
+
+
+class Explained(NamedTuple):
+    error: ErrorRow
+    channel: str
+    source: str
+    meaning: str
+    delivery: Delivery | None
+
+
+def explain(errors: Sequence[ErrorRow]) -> list[Explained]:
+    deliveries = error_search.deliveries_of(errors)
+    return [
+        Explained(
+            error,
+            error_search.CHANNELS.get(error.channel, str(error.channel)),
+            error_search.source_of(error),
+            explanations.of_error(error.error_code, error.http_status),
+            deliveries.get(error.pk),
+        )
+        for error in errors
+    ]
+
+
+class ErrorFilter(Filter):
+    bot = Typed(typed.bot, "Bot", "id", 9)
+    row = Typed(typed.number, "Source row", "id", 9)
+    channel = forms.TypedChoiceField(choices=[ANY, *error_search.CHANNELS.items()], coerce=int, required=False)
+    code = forms.ChoiceField(choices=[ANY, *((code, code) for code in explanations.CODES)], required=False)
+    since = time_field("From")
+    until = time_field("Before")
+    before = position_field()
+
+    def wanted(self) -> error_search.Wanted:
+        return error_search.Wanted(**self.chosen("bot", "row", "channel", "code", "since", "until"))
+
+
+@admin.register(ErrorRow)
+class ErrorPages(HostPages):
+    gets = {"export": "lme.export_errorrow"}
+
+    def list_page(self, request: HttpRequest) -> HttpResponse:
+        form = ErrorFilter(request.GET)
+        if not form.is_valid():
+            return show(request, "errors", "Errors", form=form)
+        wanted = form.wanted()
+        search = wanted.search()
+        page = search.page(form.cleaned_data["before"], PAGE_SIZE)
+        rows = explain(error_search.load(page.ids))
+        return show(request, "errors", "Errors", form=form, wanted=wanted, search=search, page=page, errors=rows)
+
+    def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
+        error = get_object_or_404(ErrorRow, pk=number)
+        return show(request, "error", str(error), opts=self.opts, errors=explain([error]))
+
+    def export(self, request: HttpRequest) -> HttpResponseBase:
+        form = ErrorFilter(request.GET)
+        if not form.is_valid():
+            return show(request, "errors", "Errors", form=form)
+        batches = form.wanted().export(form.cleaned_data["before"])
+        # The first batch is read now, while a database error can still become a page. Excel needs the mark for UTF-8.
+        parts = chain(["\ufeff", _csv([_COLUMNS]), _csv(_lines(next(batches)))], map(_csv, map(_lines, batches)))
+        disposition = {"Content-Disposition": 'attachment; filename="errors.csv"'}
+        return StreamingHttpResponse(parts, content_type="text/csv; charset=utf-8", headers=disposition)
+
+
+def _lines(errors: Sequence[ErrorRow]) -> Iterator[Sequence[object]]:
+    for error in errors:
+        time = error.occurred_at and wall_time(error.occurred_at)
+        words = _as_text(error.event_type), _as_text(error.error_code)
+        meaning = explanations.of_error(error.error_code, error.http_status)
+        yield error.pk, time, error.bot_id, error.channel, error.queue_id, *words, error.http_status, meaning
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would take these for the start of a formula."""
+    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell.startswith(("\t", "\r")) else cell
+
+
+def _csv(lines: Sequence[Sequence[object]] | Iterator[Sequence[object]]) -> str:
+    text = StringIO()
+    csv.writer(text).writerows(lines)
+    return text.getvalue()

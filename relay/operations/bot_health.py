@@ -1,0 +1,85 @@
+"""Everything that decides whether a bot's webhooks go out. It never holds a secret."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from relay.delivery import controls
+from relay.delivery.channel import destination_name
+from relay.delivery.models import Pause
+from relay.lme import bots
+from relay.lme.laravel import UnreadableSecret
+from relay.lme.models import BotSetting
+from relay.operations import switches
+
+
+@dataclass(frozen=True)
+class ChannelHealth:
+    side: bots.Side
+    destination: str
+    on: bool
+    url: str
+    failures: int
+    """In a row, as the customer sees them."""
+    skip_reason: str
+    refusal: str
+    hold_reason: str
+    paused: bool
+    all_paused: bool
+
+    @property
+    def is_clear(self) -> bool:
+        return not any((self.failures, self.skip_reason, self.refusal, self.hold_reason, self.paused, self.all_paused))
+
+
+@dataclass(frozen=True)
+class BotHealth:
+    bot: int
+    channels: list[ChannelHealth]
+    has_secret: bool
+    secret_problem: str
+
+
+def sides() -> list[bots.Side]:
+    return [side for side in (bots.LINE, bots.LME) if side.name in settings.RELAY_CHANNELS]
+
+
+def secret_problem(stored: str | None) -> str:
+    try:
+        bots.secret(stored)
+    except UnreadableSecret as reason:
+        return str(reason)
+    return ""
+
+
+def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
+    """It takes as many queries for one bot as for a page of them, and looks no name up."""
+    targets = {side: bots.targets(side, [row.bot_id for row in rows]) for side in sides()}
+    refusals = switches.refusals((it.url for found in targets.values() for it in found.values() if it.url), 0)
+    paused = controls.paused()
+
+    def channel(row: BotSetting, side: bots.Side) -> ChannelHealth:
+        target, name = targets[side][row.bot_id], destination_name(side.name, row.bot_id)
+        return ChannelHealth(
+            side,
+            name,
+            bool(getattr(row, side.switch)),
+            target.url,
+            getattr(row, side.counter),
+            target.skip_reason,
+            refusals.get(target.url, ""),
+            secret_problem(row.signing_secret) if side == bots.LME else "",
+            name in paused,
+            Pause.EVERYTHING in paused,
+        )
+
+    return [
+        BotHealth(
+            row.bot_id,
+            [channel(row, side) for side in targets],
+            bool(row.signing_secret),
+            secret_problem(row.signing_secret),
+        )
+        for row in rows
+    ]

@@ -1,0 +1,89 @@
+"""Finding deliveries, each kind of question by the index that serves it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Q, QuerySet
+
+from relay.channels import active_channels
+from relay.delivery.models import Delivery, Queued, State
+from relay.endpoints.models import SOURCE as EVENTS
+from relay.endpoints.models import PublishedEvent
+from relay.lme.models import Link
+from relay.lme.tables import Callbacks, FriendInfo, Tags
+from relay.operations.paging import EPOCH, Search, given
+
+WINDOW = 5000
+HELD = "held"
+"""Not a state, but the part of `State.PENDING` that operators ask for most."""
+
+_FINISHED = [state for state in State.values if state != State.PENDING]
+_TABLES = (Callbacks, Tags, FriendInfo)
+
+
+def source_names() -> list[str]:
+    return [source.name for channel in active_channels().values() for source in channel.sources]
+
+
+def carrying(row: int) -> list[int]:
+    """The deliveries that carry a source row or an event with this id, wherever in their batch it is."""
+    linked = Link.objects.filter(source__in=[table.number for table in _TABLES], row_id=row)
+    first = Delivery.objects.filter(source__in=source_names(), reference=row)
+    return [*linked.values_list("delivery", flat=True), *first.values_list("pk", flat=True)]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """An empty field stands for all. The times are those of finishing, or for waiting deliveries of being queued."""
+
+    uuid: str = ""
+    """Of a delivery, or of an event."""
+    destinations: Sequence[str] = ()
+    row: int | None = None
+    state: str = ""
+    source: str = ""
+    cause: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in (State.PENDING, HELD)
+
+    def waiting(self) -> QuerySet[Queued]:
+        times = given(queued_at__gte=self.since, queued_at__lt=self.until)
+        chosen = given(destination__in=self.destinations, source=self.source, delivery__cause=self.cause)
+        held = given(held_since__isnull=False if self.state == HELD else None)
+        return Queued.objects.filter(times, chosen, held, self._named())
+
+    def search(self, window: int | None = WINDOW) -> Search:
+        if self.is_waiting:
+            return Search([self.waiting()])
+        rows = Delivery.objects.all()
+        times = given(finished_at__gte=self.since, finished_at__lt=self.until)
+        rest = given(source=self.source, cause=self.cause, state=self.state)
+        if named := self._named():
+            return Search([rows.filter(named, times, rest, given(destination__in=self.destinations))])
+        if not (self.state or self.cause or times):
+            if self.destinations:
+                return Search([rows.filter(destination=name) for name in self.destinations], "pk", rest, window)
+            return Search([rows.filter(rest)], "reference" if self.source else "pk")
+        rows = rows.filter(times, finished_at__gt=EPOCH)
+        if self.cause and not self.destinations:
+            rest = given(source=self.source, state=self.state)
+            return Search([rows.filter(cause=self.cause)], "finished_at", rest, window)
+        walks = [
+            rows.filter(given(destination=name), state=state)
+            for name in self.destinations or [""]
+            for state in ([self.state] if self.state else _FINISHED)
+        ]
+        return Search(walks, "finished_at", given(source=self.source, cause=self.cause), window)
+
+    def _named(self) -> Q:
+        named = Q() if self.row is None else Q(pk__in=carrying(self.row))
+        if self.uuid:
+            event = PublishedEvent.objects.filter(uuid=self.uuid).values_list("pk", flat=True).first()
+            match = Q(source=EVENTS, reference=event) if event else Q(uuid=self.uuid)
+            named &= Q(pk__in=list(Delivery.objects.filter(match).values_list("pk", flat=True)))
+        return named

@@ -1,0 +1,92 @@
+"""Switching a bot's channel on and off. Only that switch is written, and with it the counter that it resets."""
+
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+
+from django.db import DatabaseError
+
+from relay.delivery import controls, network, sql
+from relay.delivery.channel import destination_name
+from relay.delivery.models import Queued
+from relay.lme import channels
+from relay.lme.bots import Side
+from relay.lme.models import BotSetting
+from relay.operations.backlog import UNSEEN_LIMIT
+from relay.transport import Refused
+
+_LOOK_UPS_AT_ONCE = 50
+
+
+@dataclass
+class Flipped:
+    changed: list[int] = field(default_factory=list)
+    refused: dict[int, str] = field(default_factory=dict)
+
+
+def refusals(urls: Iterable[str], look_up_seconds: float = 2) -> dict[str, str]:
+    """Why, for each of the URLs that the relay would not send to."""
+    distinct = list(set(urls))
+    with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
+        reasons = (pool.map if look_up_seconds else map)(partial(_refusal, look_up_seconds), distinct)
+        return {url: reason for url, reason in zip(distinct, reasons, strict=True) if reason}
+
+
+def switch_on(side: Side, bots: Collection[int]) -> Flipped:
+    off = BotSetting.objects.filter(bot_id__in=bots, **{side.switch: 0})
+    urls = dict(off.order_by("bot_id").values_list("bot_id", side.url))
+    reasons, result = refusals(url or "" for url in urls.values()), Flipped()
+    for bot, url in urls.items():
+        if reason := reasons.get(url or ""):
+            result.refused[bot] = reason
+        elif off.filter(bot_id=bot, **{side.url: url}).update(**{side.switch: 1, side.counter: 0}):
+            result.changed.append(bot)
+        else:
+            result.refused[bot] = "Its settings changed just now. Look at them again"
+    _hasten(side, result.changed)
+    return result
+
+
+def switch_off(side: Side, bots: Collection[int]) -> Flipped:
+    on = BotSetting.objects.exclude(**{side.switch: 0})
+    changed = [bot for bot in sorted(bots) if on.filter(bot_id=bot).update(**{side.switch: 0})]
+    _hasten(side, changed)
+    return Flipped(changed)
+
+
+def waiting(side: Side, bots: Collection[int]) -> tuple[int, int | None]:
+    """What switching off would skip: deliveries, and unseen source rows. None if those cannot be counted."""
+    on = list(BotSetting.objects.filter(bot_id__in=bots).exclude(**{side.switch: 0}).values_list("bot_id", flat=True))
+    queued = Queued.objects.filter(destination__in=destinations(side, on)).count()
+    sources = [source for channel in channels.enabled() if channel.side == side for source in channel.sources]
+    unseen = 0
+    try:
+        for source in sources:
+            table = source.table
+            rows = f"WHERE {table.pending} AND id > {source.pager.position()} ORDER BY id DESC LIMIT {UNSEEN_LIMIT}"
+            statement = (
+                f"SELECT COUNT(*) FROM (SELECT bot_id FROM {table.name} {rows}) r WHERE bot_id IN ({sql.numbers(on)})"
+            )
+            unseen += sql.select(statement, using=table.using)[0][0]
+    except DatabaseError:
+        return queued, None
+    return queued, unseen
+
+
+def destinations(side: Side, bots: Iterable[int]) -> list[str]:
+    return [destination_name(side.name, bot) for bot in bots]
+
+
+def _hasten(side: Side, bots: Iterable[int]) -> None:
+    controls.hasten(Queued.objects.filter(destination__in=destinations(side, bots)))
+
+
+def _refusal(look_up_seconds: float, url: str) -> str:
+    if not url.strip():
+        return "The URL is blank"
+    try:
+        network.rules().check(url, look_up_seconds=look_up_seconds)
+    except Refused as reason:
+        return str(reason)
+    return ""
