@@ -1,25 +1,24 @@
 """Argument types that several commands share."""
 
-import unicodedata
 from argparse import ArgumentTypeError
-from datetime import datetime, time
+from collections.abc import Callable
+from typing import TypeVar
 
-from django.utils import timezone
-from django.utils.dateparse import parse_date, parse_datetime
+from relay.operations import typed
 
-from relay.delivery import clock
+T = TypeVar("T")
 
 
-def moment(text: str) -> datetime:
-    """A date, a time or `now`. One with no offset is on the host's wall clock."""
-    cleaned = " ".join(unicodedata.normalize("NFKC", text).strip(" \t\r\n'\"").upper().replace("/", "-").split())
-    if cleaned == "NOW":
-        return clock.now()
-    try:
-        day = parse_date(cleaned)
-        parsed = datetime.combine(day, time()) if day else parse_datetime(cleaned)
-    except ValueError:
-        parsed = None
-    if parsed is None or not 1970 < parsed.year < 9999:
-        raise ArgumentTypeError(f"{text!r} is not a time. Write it like '2026-12-01 09:00', 2026-12-01 or now.")
-    return parsed if timezone.is_aware(parsed) else timezone.make_aware(parsed)
+def argument(read: Callable[[str], T]) -> Callable[[str], T]:
+    """argparse would put words of its own in place of a `ValueError`'s."""
+
+    def convert(text: str) -> T:
+        try:
+            return read(text)
+        except ValueError as error:
+            raise ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
+moment = argument(typed.moment)
