@@ -36,7 +36,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         day=day,
         waiting=sum(backlog.queued for backlog in now.backlogs),
         more_waiting=any(backlog.more_queued for backlog in now.backlogs),
-        sources=[(backlog, day.sources.get(backlog.source, last_day.Totals(0, 0))) for backlog in now.backlogs],
+        sources=[(backlog, day.of(backlog.source)) for backlog in now.backlogs],
         chart=[_series(day, state) for state in (State.DELIVERED, State.FAILED)],
         worst=[(row, places[row.destination], dict(Cause.choices).get(row.cause)) for row in day.worst],
         held=[(row, places[row.destination]) for row in held],

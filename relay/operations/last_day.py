@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db.models import Max, Q, Sum
 
@@ -14,8 +15,7 @@ HOUR = timedelta(hours=1)
 _WORST = 8
 
 
-@dataclass(frozen=True)
-class Totals:
+class Totals(NamedTuple):
     delivered: int
     failed: int
 
@@ -38,6 +38,9 @@ class Day:
     sources: dict[str, Totals]
     total: Totals
     worst: list[Failing]
+
+    def of(self, source: str) -> Totals:
+        return self.sources.get(source, Totals(0, 0))
 
 
 def read(limit: int | None = None) -> Day:

@@ -1,0 +1,98 @@
+from argparse import ArgumentParser
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.db.models import Count
+from tqdm import tqdm
+
+from relay.channels import active_channels
+from relay.delivery import clock
+from relay.delivery.causes import Cause
+from relay.delivery.models import Delivery
+from relay.delivery.replay import replay
+from relay.delivery.worker import schema
+from relay.management.arguments import argument, moment
+from relay.operations import replays, typed
+from relay.operations.delivery_search import source_names
+from relay.operations.wording import counted, wall_time
+
+
+def _word(text: str) -> str:
+    return typed.tidy(text).lower().replace("-", "_").replace(" ", "_")
+
+
+class Command(BaseCommand):
+    help = "Sends deliveries again with the same id and bytes: those named, or all that failed in a time range."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("ids", nargs="*", type=argument(typed.delivery_id), metavar="DELIVERY_ID")
+        parser.add_argument(
+            "--since", type=moment, metavar="TIME", help="like '2026-12-01 09:00', or 2h for 2 hours ago"
+        )
+        parser.add_argument("--until", type=moment, metavar="TIME", help="the end of the range; now if left out")
+        parser.add_argument(
+            "--destination",
+            "--bot",
+            type=argument(typed.destinations),
+            help="only a bot (12), one of its channels (line:12) or an endpoint (endpoint:3)",
+        )
+        parser.add_argument("--source", type=_word, choices=source_names())
+        parser.add_argument("--cause", type=_word, choices=Cause.values)
+        parser.add_argument("--dry-run", action="store_true", help="only count")
+        parser.add_argument("--yes", "--noinput", action="store_true", help="do not ask")
+
+    def handle(self, *args: Any, ids: list[str], since: datetime | None, **options: Any) -> None:
+        if bool(ids) == bool(since) or (ids and any(map(options.get, ("until", "destination", "source", "cause")))):
+            raise CommandError("Give either delivery ids, or --since TIME with any of the other filters.")
+        schema.verify()
+        if since:
+            self._replay_failures(since, options)
+        else:
+            self._replay_named(ids, options)
+
+    def _replay_named(self, ids: list[str], options: Mapping[str, Any]) -> None:
+        named = Delivery.objects.filter(uuid__in=ids)
+        found = dict(named.values_list("uuid", "pk"))
+        if unknown := [uuid for uuid in ids if uuid not in found]:
+            raise CommandError(f"There is no delivery {unknown[0]}. Retention may have removed it.")
+        if self._agreed("named", dict(named.values_list("state").annotate(Count("pk"))), options):
+            self.stdout.write(replays.summary(replay(list(found.values()), active_channels())))
+
+    def _replay_failures(self, since: datetime, options: Mapping[str, Any]) -> None:
+        until = options["until"] or clock.now()
+        if since >= until:
+            raise CommandError(f"--since must be before {wall_time(until)}, the end of the range.")
+        only = options["destination"] or (), options["source"] or "", options["cause"] or ""
+        failures = replays.Failures(since, until, *only)
+        if not self._agreed(f"failed between {wall_time(since)} and {wall_time(until)}", failures.by_cause(), options):
+            return
+        job = replays.create(failures, "relay_replay")
+        try:
+            with tqdm(total=job.total, unit=" deliveries", disable=None) as progress:
+                for dealt in replays.steps(job.pk):
+                    progress.update(dealt)
+        except KeyboardInterrupt:
+            replays.stop(job.pk)
+        job.refresh_from_db()
+        self.stdout.write(replays.summary(job))
+        if job.stopped or not job.finished_at:
+            raise CommandError(f"It did not finish. {job.trouble or 'It was stopped.'} Run this again for the rest.")
+
+    def _agreed(self, which: str, counts: Mapping[str, int], options: Mapping[str, Any]) -> bool:
+        self.stdout.write(f"{counted(sum(counts.values()))} {which}.")
+        for kind, count in counts.items():
+            self.stdout.write(f"  {count:>9,}  {kind}")
+        if not counts or options["dry_run"]:
+            self.stdout.write("Nothing was replayed.")
+            return False
+        self.stdout.write(f"{replays.MANNER} {replays.WARNING}")
+        try:
+            agreed = options["yes"] or _word(input("Replay them? [y/N] ")) in ("y", "yes")
+        except (EOFError, KeyboardInterrupt):
+            agreed = False
+        if not agreed:
+            raise CommandError("Nothing was replayed. Answer yes, or pass --yes.")
+        return True

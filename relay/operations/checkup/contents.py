@@ -1,0 +1,86 @@
+"""What the host's tables hold: times, secrets, URLs and flags."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from django.conf import settings
+
+from relay.delivery import clock, sql
+from relay.lme import bots, links, wall_clock
+from relay.lme.flags import Flag
+from relay.lme.intake import Intake
+from relay.lme.models import BotSetting
+from relay.operations import bot_health, switches
+from relay.operations.checkup.findings import Finding, failure, ok, warning
+from relay.operations.checkup.needs import Need
+from relay.operations.wording import age, counted, span
+
+_NAMED = 20
+_BATCH = 1000
+_AHEAD = timedelta(minutes=5)
+
+
+def time_zone(source: Intake) -> Iterator[Finding]:
+    """The server's own zone says nothing of what the host writes, but its newest row does."""
+    newest = source.table.select("CAST(created_at AS CHAR)", "ORDER BY id DESC LIMIT 1")
+    if not (newest and (written := wall_clock.read(newest[0][0]))):
+        return
+    read = f"Read in the time zone {settings.HOST_TIME_ZONE}, the newest row of {source.name} is"
+    if (ahead := written - clock.now()) > _AHEAD:
+        yield warning(f"{read} {span(ahead)} in the future. Check HOST_TIME_ZONE.")
+    else:
+        yield ok(f"{read} {age(written)} old.")
+
+
+def flags(source: Intake) -> Iterator[Finding]:
+    table = source.table
+    source.verify()
+    if source.awaits_baseline():
+        yield warning(f"{table.name} holds old unseen rows, and is left alone until `manage.py relay_baseline`.")
+    if not table.flag:
+        return
+    taken, lost, last = f"`{table.flag}` = {Flag.TAKEN}", list[int](), -1
+    while ids := [pk for (pk,) in table.select("id", f"WHERE {taken} AND id > {last} ORDER BY id LIMIT {_BATCH}")]:
+        lost += sorted(set(ids) - links.find(table, ids).keys())
+        last = ids[-1]
+    if not lost:
+        yield ok(f"The relay holds every row of {table.name} that is flagged as taken.")
+        return
+    pending = "NULL" if settings.RELAY_FLAG_PENDING is None else 0
+    update = f"UPDATE {Need(table.model).full_name} SET `{table.flag}` = {pending} WHERE {taken}"
+    yield failure(
+        f"{table.name} has {counted(len(lost), 'row', 'rows')} flagged as taken that the relay does not hold "
+        f"({_some(lost)}). Was DATABASE_URL changed or restored? Once unflagged, they are sent under new ids.",
+        "\n".join(f"{update} AND id IN ({sql.numbers(batch)});" for batch in sql.batches(lost, _BATCH)),
+    )
+
+
+def secrets() -> Iterator[Finding]:
+    if not settings.LARAVEL_APP_KEY:
+        yield failure("LARAVEL_APP_KEY is required for channel 2. Set it to the host's APP_KEY.")
+        return
+    rows = list(BotSetting.objects.order_by("bot_id").values_list("bot_id", "signing_secret", bots.LME.switch))
+    stored = [secret for _, secret, _ in rows if secret]
+    opened = sum(not bot_health.secret_problem(secret) for secret in stored)
+    text = f"The app key opens {opened:,} of {len(stored):,} stored secrets."
+    if stored and not opened:
+        yield failure(f"{text} Set LARAVEL_APP_KEY to the host's APP_KEY.")
+    else:
+        yield ok(text) if opened == len(stored) else warning(f"{text} List older keys in LARAVEL_PREVIOUS_KEYS.")
+    if held := [bot for bot, secret, on in rows if on and bot_health.secret_problem(secret)]:
+        yield warning(f"Channel 2 is held for want of a readable secret, for these bots: {_some(held)}.")
+
+
+def urls(side: bots.Side, look_up_seconds: float) -> Iterator[Finding]:
+    on = BotSetting.objects.exclude(**{side.switch: 0}).order_by("bot_id").values_list("bot_id", side.url)
+    url_of = {bot: url for bot, url in on if url and url.strip()}
+    reasons = switches.refusals(url_of.values(), look_up_seconds)
+    for reason in sorted(set(reasons.values())):
+        refused = [bot for bot, url in url_of.items() if reasons.get(url) == reason]
+        yield warning(f"The {side.name} URL would be refused for bot {_some(refused)}: {reason}.")
+    if not reasons:
+        yield ok(f"No {side.name} URL would be refused, of {len(url_of):,} in use.")
+
+
+def _some(ids: Sequence[int]) -> str:
+    return ", ".join(map(str, ids[:_NAMED])) + (f" and {len(ids) - _NAMED:,} more" if len(ids) > _NAMED else "")
