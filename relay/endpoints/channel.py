@@ -27,14 +27,18 @@ class Events(Source):
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
+        self._rows = outbox.MOST_ROWS
         self._housekeeping_due = monotonic() + _FIRST_HOUSEKEEPING_SECONDS
 
     def take_in(self) -> int:
         if monotonic() >= self._housekeeping_due:
             self._housekeeping_due = monotonic() + _HOUSEKEEPING_SECONDS
             housekeeping.start_in_background()
-        found = sql.select(_POLL)
-        taken = outbox.take_in([(pk, size) for pk, size in found if size is not None])
+        found = sql.select(_POLL, [self._rows])
+        waiting = [(pk, size) for pk, size in found if size is not None]
+        taken = outbox.take_in(waiting)
+        # The server reads a row to measure it, so after large ones it is asked for fewer.
+        self._rows = taken if taken < len(waiting) else min(2 * self._rows, outbox.MOST_ROWS)
         recovering = [pk for pk, size in found if size is None]
         for endpoint in recovering:
             recovery.advance(endpoint, self._channel)

@@ -36,7 +36,7 @@ def read(account_id: Any, type: Any, data: Any, occurred_at: Any, members: Any, 
         values.row_id(account_id, "account_id"),
         type,
         data,
-        None if occurred_at is None else values.moment(occurred_at, "occurred_at"),
+        None if occurred_at is None else _occurred_at(occurred_at),
         _members(members),
         values.digest(key) if key else None,
     )
@@ -50,6 +50,13 @@ def parse(data: bytes, members: bytes | None) -> tuple[Any, Any]:
 def check_size(size: int) -> None:
     if size > LARGEST:
         raise TooLarge(f"data: an event can have at most 1 MiB ({LARGEST:,} bytes)")
+
+
+def _occurred_at(given: Any) -> datetime:
+    # Outside these years, showing it in another time zone could overflow.
+    if not 1000 <= (at := values.moment(given, "occurred_at")).year < 9999:
+        raise Invalid("occurred_at", "must be in a year from 1000 to 9998")
+    return at
 
 
 def _members(given: Any) -> list[Member]:

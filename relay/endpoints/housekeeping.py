@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from django.db import Error, connections
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, Max, OuterRef, QuerySet
 
 from relay.delivery import sql
 from relay.delivery.models import Delivery
@@ -23,7 +23,7 @@ _background = ThreadPoolExecutor(1, "housekeeping")
 def run(before: datetime) -> None:
     """Removes what is older. An event, with its idempotency key, stays for as long as one of its deliveries does."""
     in_use = Delivery.objects.filter(source=SOURCE, reference=OuterRef("pk"))
-    _remove(PublishedEvent.objects.filter(~Exists(in_use), created_at__lt=before))
+    _remove(PublishedEvent.objects.filter(created_at__lt=before), ~Exists(in_use))
     _remove(ListedMessage.objects.filter(published_at__lt=before))
     _remove(Notice.objects.filter(created_at__lt=before))
 
@@ -53,8 +53,10 @@ def _run_apart() -> None:
         connections.close_all()
 
 
-def _remove(old: QuerySet[Any]) -> None:
-    last = 0
+def _remove(old: QuerySet[Any], *conditions: Any) -> None:
+    # Without an upper end, the search for the last batch could read every newer row.
+    last, newest = 0, old.aggregate(newest=Max("pk"))["newest"] or 0
+    old = old.filter(*conditions, pk__lte=newest)
     while ids := list(old.filter(pk__gt=last).order_by("pk").values_list("pk", flat=True)[:_BATCH]):
         sql.delete(old.model._meta.db_table, "id", ids)
         last = ids[-1]

@@ -2,10 +2,10 @@
 
 import logging
 from datetime import timedelta
+from smtplib import SMTPRecipientsRefused
 
 from django.conf import settings
 from django.core.mail import send_mail
-from django.template.loader import render_to_string
 
 from relay.delivery import clock
 from relay.endpoints.models import Endpoint, Notice
@@ -16,13 +16,24 @@ logger = logging.getLogger(__name__)
 
 RETRY = timedelta(minutes=5)
 
+_FOR_OPERATORS = "Once the receiver works again, switch it on in the admin and recover what it missed.\n"
+_FOR_ACCOUNTS = """Once the receiver works again, switch it on and ask for what it missed:
+
+  PATCH {path}  {{"enabled": true}}
+  POST {path}/recover  {{"since": "{since}"}}
+"""
+
 
 def tell_of_switch_off(endpoint: Endpoint, reason: str) -> None:
     """Operators are told of a platform endpoint."""
     recipients = [endpoint.account.email] if endpoint.account else settings.RELAY_ALERT_EMAILS
-    since = iso(endpoint.failing_since or clock.now(), "seconds")
-    context = {"endpoint": endpoint, "url": mask(endpoint.url), "reason": reason, "since": since}
-    text = render_to_string("endpoints/switched_off.txt", context)
+    path, since = f"/v1/webhooks/{endpoint.pk}", iso(endpoint.failing_since or clock.now(), "seconds")
+    remedy = _FOR_ACCOUNTS.format(path=path, since=since) if endpoint.account else _FOR_OPERATORS
+    text = (
+        f"Webhook endpoint {endpoint.pk} of {endpoint.account or 'the platform'} was switched off.\n\n"
+        f"URL: {mask(endpoint.url)}\nReason: {reason}\nFailing since: {since}\n\n"
+        f"Nothing is sent to it while it is off. Its events are kept as failed deliveries.\n{remedy}"
+    )
     for recipient in filter(None, recipients):
         Notice.objects.create(
             recipient=recipient, subject=f"Webhook endpoint {endpoint.pk} was switched off", text=text
@@ -37,7 +48,9 @@ def send_due() -> None:
             continue
         try:
             send_mail(notice.subject, notice.text, None, [notice.recipient])
-        except OSError as error:
+        except (OSError, ValueError) as error:
             logger.warning("The e-mail %r could not be sent, and will be tried again: %s", notice.subject, error)
-            return  # the server is likely to fail the others too, each after its time limit
-        notice.delete()
+            if not isinstance(error, SMTPRecipientsRefused | ValueError):
+                return  # the fault is the server's, and it would fail the others too, each after its time limit
+        else:
+            notice.delete()

@@ -14,11 +14,11 @@ from relay.endpoints.drafts import Draft
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import OutboxRow
 
-_MOST_ROWS = 500
+MOST_ROWS = 500
 _MOST_BYTES = 2 * drafts.LARGEST
 _SIZE = "LENGTH(data) + COALESCE(LENGTH(members), 0)"
 
-WAITING = f"SELECT id, {_SIZE} AS size FROM relay_outbox WHERE refused_at IS NULL ORDER BY id LIMIT {_MOST_ROWS}"
+WAITING = f"SELECT id, {_SIZE} AS size FROM relay_outbox WHERE refused_at IS NULL ORDER BY id LIMIT %s"
 """It locks nothing and sees only committed rows, so an app's open transaction is never waited for."""
 
 

@@ -13,10 +13,13 @@ from relay.endpoints import contracts, fan_out, listings
 from relay.endpoints.catalogue import Catalogue
 from relay.endpoints.contracts import Event, Listing
 from relay.endpoints.drafts import Draft
-from relay.endpoints.errors import Conflict, Invalid, Refusal
+from relay.endpoints.errors import Conflict, Invalid, Refusal, TooLarge
+from relay.endpoints.exact_json import dumps
 from relay.endpoints.fan_out import Addressed, Subscribers, Target
 
 logger = logging.getLogger(__name__)
+
+_MOST_DERIVED_BYTES = 128 * 1024 * 1024
 
 
 class _First(NamedTuple):
@@ -79,15 +82,25 @@ class _Batch:
         event = Event(uuid, name, draft.account_id, reference, occurred_at, draft.data, draft.members)
         to_send, listing = _apply(contract, event)
         targets = self._targets(event) if any(each is event for each in to_send) else []
-        self.events.append(Addressed(event, targets, draft.key_digest, content))
-        for derived in to_send:
-            if derived is not event and (targets := self._targets(derived)):
-                self.events.append(Addressed(derived._replace(id=new_uuids(1, self.now)[0]), targets))
+        derived = self._derived(event, to_send)
+        self.events += [Addressed(event, targets, draft.key_digest, content), *derived]
         if listing:
             self.listings.append((draft.account_id, listing))
         if draft.key_digest and content:
             self._firsts[draft.key_digest] = _First(uuid, content)
         return uuid
+
+    def _derived(self, event: Event, to_send: Sequence[Event]) -> list[Addressed]:
+        """The further events that the rules gave, where someone subscribes to them."""
+        derived = [
+            Addressed(each._replace(id=new_uuids(1, self.now)[0]), targets)
+            for each in to_send
+            if each is not event and (targets := self._targets(each))
+        ]
+        copies = sum(len(addressed.targets) for addressed in derived)
+        if copies and copies * len(dumps(event.data)) > _MOST_DERIVED_BYTES:
+            raise TooLarge(f"members: {copies:,} notifications of this size would come to more than 128 MiB")
+        return derived
 
     def _targets(self, event: Event) -> list[Target]:
         targets = self._subscribers.of(event)

@@ -123,7 +123,7 @@ def test_the_form_applies_the_apis_checks(app, operator, receiver):
         ("events", {"own_contract": "hills"}),
         ("account", {"account": app.customer("zgateway").id}),
         ("account", {"account": app.customer(endpoint_cap=0).id}),
-        ("account", {"account": "x"}),
+        ("account", {"account": 10**9}),
         ("own_contract", {"account": app.customer().id, "own_contract": "hills"}),
     ]
     for field, fields in cases:

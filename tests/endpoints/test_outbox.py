@@ -125,4 +125,5 @@ def test_a_batch_takes_few_statements_and_an_idle_poll_one(app):
 
 def test_large_rows_are_taken_a_few_at_a_time(app):
     app.insert(app.customer(), 6, data=f'{{"a": "{"x" * 1_000_000}"}}')
-    assert source().take_in() == 3
+    mine = source()
+    assert [mine.take_in() for _ in range(3)] == [3, 3, 0]

@@ -79,6 +79,15 @@ def test_a_large_channel_is_written_in_parts_with_an_id_for_each_notification(ap
     assert len({each["event_id"] for each in hook.deliveries()}) == 30
 
 
+def test_notifications_that_would_swamp_the_database_are_refused(app):
+    customer = app.customer("tonetify")
+    hook = customer.register(events=CHAT)
+    event = {"account_id": customer.id, "type": "message.created", "data": chat(text="x" * 500_000)}
+    refused = app.expect(413, "POST", "/v1/events", event | {"members": [{"user_id": n} for n in range(20_000)]})
+    assert refused["error"]["message"].startswith("members")
+    assert hook.deliveries() == []
+
+
 @pytest.mark.parametrize("sender", ["agent", "system", "line", 42, "42"])
 def test_tonetify_sends_nothing_for_automations(app, receiver, engine, settings, sender):
     settings.RELAY_BOT_USER_IDS = ["42"]
@@ -132,7 +141,13 @@ def test_zgateway_reports_failures_only_to_those_who_ask(app, receiver, engine):
     app.publish(customer, "message.failed", {"message_id": "m"})
     engine.run()
     assert [(request.target, request.json["status"]) for request in receiver.requests] == [("/asking", "FAILED")]
-    for field, value in (("message_id", None), ("status", "FAILED"), ("delivered_at", "soon"), ("to", {})):
+    for field, value in (
+        ("message_id", None),
+        ("status", "FAILED"),
+        ("delivered_at", "soon"),
+        ("to", {}),
+        ("from", "x" * 1001),
+    ):
         event = {"account_id": customer.id, "type": "message.delivered", "data": {"message_id": "m", field: value}}
         assert app.expect(400, "POST", "/v1/events", event)["error"]["message"].startswith(f"data.{field}:")
 

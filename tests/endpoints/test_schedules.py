@@ -143,6 +143,13 @@ def test_the_e_mail_outlasts_a_mail_server_that_is_down(app, receiver, engine, c
     assert (len(mailoutbox), Notice.objects.count()) == (1, 0)
 
 
+def test_a_bad_address_holds_up_no_other_e_mail(app, mailoutbox):
+    for recipient in ("two\nlines@acme.test", "ops@acme.test"):
+        Notice.objects.create(recipient=recipient, subject="Off", text="Off")
+    housekeeping.every_minute()
+    assert [mail.to for mail in mailoutbox] == [["ops@acme.test"]]
+
+
 def test_operators_hear_of_a_platform_endpoint(app, receiver, engine, settings, mailoutbox):
     settings.RELAY_ALERT_EMAILS = ["operators@relay.test"]
     app.platform_endpoint("/")

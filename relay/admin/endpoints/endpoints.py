@@ -36,7 +36,8 @@ class StateFilter(admin.SimpleListFilter):
 @admin.register(Endpoint)
 class EndpointAdmin(ModelAdmin):
     form = EndpointForm
-    list_display = ("__str__", "owner", "address", "contract", "on", "failure_count", "disabled_reason")
+    list_display = ("id", "address", "owner", "contract", "on", "failure_count", "disabled_reason")
+    list_display_links = ("id", "address")
     list_filter = (StateFilter,)
     list_select_related = ("account",)
     search_fields = ("=id", "account__name", "=account__reference", "description")

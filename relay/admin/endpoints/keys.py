@@ -32,7 +32,6 @@ class KeyForm(ModelForm):
 class KeyAdmin(ModelAdmin):
     form = KeyForm
     list_display = ("key", "owner", "name", "scope_list", "created_at", "in_force")
-    list_filter = (("revoked_at", admin.EmptyFieldListFilter),)
     list_select_related = ("account",)
     search_fields = ("start", "name", "account__name")
     search_help_text = "A key's first ten characters, its name or its account's."

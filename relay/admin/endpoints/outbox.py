@@ -24,7 +24,7 @@ class StateFilter(admin.SimpleListFilter):
 
 @admin.register(OutboxRow)
 class OutboxAdmin(ModelAdmin):
-    list_display = ("__str__", "account_id", "type", "created_at", "state")
+    list_display = ("id", "account_id", "type", "created_at", "state")
     list_filter = (StateFilter,)
     paginator, show_full_result_count, sortable_by = NewestOnly, False, ()
     readonly_fields = ("state", "created_at")
@@ -46,7 +46,9 @@ class OutboxAdmin(ModelAdmin):
 
     def save_model(self, request: HttpRequest, obj: OutboxRow, form: Any, change: bool) -> None:
         row = OutboxRow.objects.filter(pk=obj.pk)
-        row.update(**{name: getattr(obj, name) for name in {"occurred_at", *form.changed_data}})
+        # MySQL's zero date shows as an empty field, which then does not count as changed.
+        changed = {*form.changed_data, *(() if obj.occurred_at else ("occurred_at",))}
+        row.update(**{name: getattr(obj, name) for name in changed})
         outbox.try_again(row)
 
     @admin.action(description="Take selected rows in again", permissions=["change"])

@@ -11,6 +11,7 @@ from relay.endpoints.values import iso, moment
 
 _STATUSES = {"message.delivered": "SUCCESS", "message.failed": "FAILED"}
 _COPIED = ("message_id", "client_req_id", "from", "to", "tracking_id")
+_LONGEST_VALUE = 1000
 _WARNING = "Older receivers never look at `status`, and would take a message.failed report for a delivery."
 
 
@@ -42,8 +43,8 @@ def _rules(event: Event) -> list[Event]:
         if event.data.get("message_id") in (None, ""):
             raise Invalid("data.message_id", f"is required for {event.type}")
         for key in _COPIED:
-            if isinstance(event.data.get(key), dict | list | bool):
-                raise Invalid(f"data.{key}", "must be a string, a number or null")
+            if isinstance(value := event.data.get(key), dict | list | bool) or len(str(value)) > _LONGEST_VALUE:
+                raise Invalid(f"data.{key}", f"must be a string of up to {_LONGEST_VALUE} characters, a number or null")
         if str(event.data.get("status") or status).strip().upper() != status:
             raise Invalid("data.status", f"must be {status} for {event.type}, or be left out")
     return [event]
