@@ -18,7 +18,7 @@ The demo is running, and events keep coming.
   Password   {password}
 
 Try it:
-  1. In the admin, open one of bot 3's failed deliveries and replay it. Its receiver accepts replays.
+  1. On the admin's front page, choose "Replay…" beside bot 3. Its receiver accepts replays.
   2. Publish an event from another terminal:
 
 {curl}

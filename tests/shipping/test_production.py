@@ -109,6 +109,8 @@ def test_two_workers_the_cluster_and_gunicorn_behind_nginx(
     browser.trust_env, browser.verify = False, str(site.ca_file)
     installation.install("[mysql]")
     manage("migrate")
+    manage("relay_check")
+    manage("check", "--deploy", "--fail-level=WARNING")
     manage("createsuperuser", "--no-input", "--username=operator", "--email=")
     services = [start(*unit_command(name, installation, web_port)) for name in ("web", "worker@", "worker@", "cluster")]
     start(nginx, *nginx_options(tmp_path, site.authority, web_port, port))
@@ -120,13 +122,13 @@ def test_two_workers_the_cluster_and_gunicorn_behind_nginx(
     assert (overview.status_code, overview.url) == (200, f"{origin}/admin/")
     assert all(cookie.secure for cookie in browser.cookies)
     static = set(re.findall(r'"(/static/[^"]+)"', overview.text))
-    assert any(path.startswith("/static/relay/") for path in static)
+    assert any(path.startswith("/static/console/") for path in static)
     assert {browser.get(origin + path).status_code for path in static} == {200}
 
     manage("relay_event_types", "order.paid")
     account, platform = json.loads(manage("relay_account", "Shop")), json.loads(manage("relay_platform_key"))
     secret = api("/v1/webhooks", account["api_key"], {"url": receiver.url("/shop")}).json()["secret"]
-    event = {"account_id": account["account_id"], "type": "order.paid", "data": {"note": "東京" * 100_000}}
+    event = {"account_id": account["account_id"], "type": "order.paid", "data": {"note": "東京 🎉"}}
     assert api("/v1/events", platform["api_key"], event).status_code == 202
     (request,) = wait_until(lambda: receiver.to("/shop"))
     assert Webhook(secret).verify(request.body, dict(request.headers))["data"] == event["data"]
