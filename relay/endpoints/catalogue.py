@@ -26,6 +26,8 @@ class Catalogue:
         return name.lower() in self._names
 
     def spelling(self, given: Any, field: str, code: str = "") -> str:
+        if isinstance(given, str) and self._names.get(given) == given != TEST_TYPE:
+            return given
         name = usable_name(given, field, code)
         if name not in self:
             raise Invalid(field, f"{quoted(name)} is not in the catalogue of event types", code)

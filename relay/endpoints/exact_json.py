@@ -12,6 +12,7 @@ from uuid import UUID
 from relay.endpoints.errors import Invalid
 
 DEEPEST = 64
+_CONSTANTS = {None: "null", True: "true", False: "false"}
 
 
 class Verbatim:
@@ -53,24 +54,37 @@ def dumps(value: Any, field: str = "data", *, sort_keys: bool = False) -> bytes:
 
 
 def _text(value: Any, sort_keys: bool) -> str:
-    if isinstance(value, str):
+    kind = type(value)
+    if kind is str:
         return encode_basestring(value)
-    if value is None or isinstance(value, bool):
-        return "null" if value is None else "true" if value else "false"
-    if isinstance(value, int):
-        return str(Decimal(value))  # `str` refuses an integer of more than 4,300 digits
-    if isinstance(value, Verbatim):
-        return value.text
-    if isinstance(value, list | tuple):
-        return f"[{','.join([_text(item, sort_keys) for item in value])}]"
-    if isinstance(value, Mapping):
-        pairs = [f"{_key(key)}:{_text(item, sort_keys)}" for key, item in value.items()]
+    if kind is dict:
+        pairs = [
+            f"{encode_basestring(key if type(key) is str else _key(key))}:{_text(item, sort_keys)}"
+            for key, item in value.items()
+        ]
         return f"{{{','.join(sorted(pairs) if sort_keys else pairs)}}}"
-    return _python_value(value)
+    if kind is list:
+        return f"[{','.join([_text(item, sort_keys) for item in value])}]"
+    if kind is int:
+        return str(Decimal(value))  # `str` refuses an integer of more than 4,300 digits
+    if kind is Verbatim:
+        return str(value)
+    if kind is bool or value is None:
+        return _CONSTANTS[value]
+    return _python_value(value, sort_keys)
 
 
-def _python_value(value: Any) -> str:
+def _python_value(value: Any, sort_keys: bool) -> str:
+    """One of a type that `loads` never gives."""
     match value:
+        case str():
+            return encode_basestring(value)
+        case int():
+            return _text(int(value), sort_keys)
+        case Mapping():
+            return _text(dict(value), sort_keys)
+        case list() | tuple():
+            return _text(list(value), sort_keys)
         case float() if isfinite(value):
             return float.__repr__(value)
         case Decimal() if value.is_finite():
@@ -87,7 +101,7 @@ def _python_value(value: Any) -> str:
 def _key(key: Any) -> str:
     if not isinstance(key, str | int | UUID):
         raise TypeError(f"has a key of type {type(key).__name__}, which JSON cannot carry")
-    return encode_basestring(key if isinstance(key, str) else str(key))
+    return key if isinstance(key, str) else str(key)
 
 
 def _check_depth(value: Any, field: str) -> None:

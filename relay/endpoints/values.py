@@ -53,10 +53,9 @@ def row_id(value: Any, field: str) -> int:
 
 def moment(value: Any, field: str) -> datetime:
     """An ISO 8601 date or time. One with no offset is in UTC."""
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         if isinstance(value, str) and len(value) < 80:
             value = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+\2", tidy(value).upper()))
-    with suppress(OverflowError):
         if isinstance(value, datetime):
             return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
     raise Invalid(field, "must be a time like 2026-10-13T09:05:00Z")

@@ -1,5 +1,9 @@
 import json
+from collections import OrderedDict
+from datetime import date
 from decimal import Decimal
+from http import HTTPMethod, HTTPStatus
+from uuid import UUID
 
 import pytest
 from hypothesis import given, settings
@@ -38,6 +42,11 @@ def test_what_is_not_json_is_refused(raw):
 def test_python_values_that_json_cannot_carry_are_refused(value):
     with pytest.raises(Invalid, match=r"^data: "):
         dumps([value])
+
+
+def test_python_values_that_it_can():
+    value = OrderedDict({1: (HTTPStatus.OK, HTTPMethod.GET), UUID(int=0): date(2026, 1, 2), "n": Decimal("1.10")})
+    assert dumps(value) == b'{"1":[200,"GET"],"00000000-0000-0000-0000-000000000000":"2026-01-02","n":1.10}'
 
 
 def test_depth_counts_levels_and_not_brackets():

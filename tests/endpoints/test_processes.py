@@ -9,6 +9,8 @@ import requests
 import standardwebhooks
 import stripe
 
+from relay.delivery.models import Attempt, Delivery
+from relay.endpoints.models import Endpoint
 from tests.support.waiting import unused_port, wait_until
 
 pytestmark = pytest.mark.e2e
@@ -80,6 +82,27 @@ def test_a_drain_alone_takes_the_outbox_mails_and_recovers(app, alone, receiver,
     hook.post("recover", {"since": "2020-01-01"})
     alone.drain()
     assert hook.statuses() == ["succeeded"] * 20
+
+
+@pytest.mark.mysql
+def test_two_workers_count_each_failure_once(app, alone, receiver):
+    customers = [app.customer("tonetify") for _ in range(10)]
+    for number, customer in enumerate(customers):
+        customer.register(f"/{number % 2}", events=["order.paid"])
+    receiver.answers["/1"] = 500
+    for _ in range(2):
+        alone.start()
+    for customer in customers * 4:
+        app.insert(customer, 15)
+    wait_until(lambda: Delivery.objects.filter(attempts__gt=0).count() == 600, 60)
+    for worker in alone.processes:
+        worker.terminate()
+        assert worker.wait(30) == 0
+    for endpoint in Endpoint.objects.all():
+        failed = Attempt.objects.filter(delivery__destination=endpoint.destination, http_status=500)
+        assert endpoint.failure_count == failed.count()
+    assert (Delivery.objects.count(), len(receiver.to("/0"))) == (600, 300)
+    assert "trying again" not in alone.log
 
 
 def test_a_running_worker_never_signs_a_new_event_with_a_dead_secret(app, alone, receiver):
