@@ -12,7 +12,7 @@ from tests.endpoints.app import Caller
 
 def run(*arguments):
     printed = StringIO()
-    call_command(*arguments, stdout=printed, stderr=StringIO())
+    call_command(*arguments, stdout=printed, stderr=printed)
     return json.loads(printed.getvalue())
 
 
@@ -21,6 +21,7 @@ def test_an_account_and_its_key(db):
     account = Account.objects.get(pk=made["account_id"])
     assert (account.name, account.contract, account.reference) == ("山田商店", "hills", str(account.pk))
     assert account.keys.get().scopes == ["webhooks:read", "webhooks:write"]
+    assert "relay_event_types --contract hills" in made["hint"]
     assert Caller(made["api_key"]).get("/v1/webhooks") == {"data": []}
 
 

@@ -35,8 +35,13 @@ class Command(BaseCommand):
         with atomic():
             account.save()
             text = keys.issue(ApiKey(account=account))
-        described = {"account_id": account.pk, "api_key": text, "reference": account.reference}
-        self.stdout.write(json.dumps(described | {"contract": account.contract}))
+        printed = {
+            "account_id": account.pk,
+            "api_key": text,
+            "reference": account.reference,
+            "contract": account.contract,
+        }
         catalogue = Catalogue()
         if not all(name in catalogue for name in contracts.named(account.contract).catalogue):
-            self.stderr.write(f"To add its event types: manage.py relay_event_types --contract {account.contract}")
+            printed["hint"] = f"Add its event types with: manage.py relay_event_types --contract {account.contract}"
+        self.stdout.write(json.dumps(printed))
