@@ -36,7 +36,7 @@ def _on_any_side(condition: Any) -> Q:
 
 
 class BotFilter(Filter):
-    q = Typed(_matching, "Bot, or part of a URL", "12, or example.com", 30)
+    q = Typed(_matching, "Bot, or part of a URL", "12, or example.com")
     show = forms.ChoiceField(
         choices=[ANY, ("failing", "Failing"), ("on", "With a channel on"), ("off", "All off")], required=False
     )

@@ -36,7 +36,7 @@ class DeliveryPages(DeliveryActions):
         page = search.page(form.cleaned_data["before"], PAGE_SIZE)
         found = Delivery.objects.select_related("queued").in_bulk(page.ids)
         deliveries = [found[pk] for pk in page.ids if pk in found]
-        places = links.places(delivery.destination for delivery in deliveries)
+        places = links.places([*wanted.destinations, *(delivery.destination for delivery in deliveries)])
         paused = controls.paused()
         return show(
             request,
@@ -46,6 +46,7 @@ class DeliveryPages(DeliveryActions):
             wanted=wanted,
             page=page,
             window=WINDOW,
+            about=places[wanted.destinations[0]] if wanted.destinations else None,
             rows=[(delivery, places[delivery.destination], _standing(delivery, paused)) for delivery in deliveries],
             replay_all=form.replay_link(),
         )

@@ -30,8 +30,8 @@ def _whom(text: str) -> dict[str, Any]:
 
 
 class DeliveryFilter(Filter):
-    q = Typed(_whom, "Bot, destination or delivery id", "12, line:12, endpoint:3 or a UUID", 30)
-    row = Typed(typed.number, "Source row", "id", 9)
+    q = Typed(_whom, "Bot, destination or delivery id", "12, endpoint:3 or a UUID")
+    row = Typed(typed.number, "Source row", "id")
     state = forms.ChoiceField(choices=[ANY, *_STATES.items()], required=False)
     source = source_field()
     cause = cause_field()

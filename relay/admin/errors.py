@@ -54,8 +54,8 @@ def explain(errors: Sequence[ErrorRow]) -> list[Explained]:
 
 
 class ErrorFilter(Filter):
-    bot = Typed(typed.bot, "Bot", "id", 9)
-    row = Typed(typed.number, "Source row", "id", 9)
+    bot = Typed(typed.bot, "Bot", "id")
+    row = Typed(typed.number, "Source row", "id")
     channel = forms.TypedChoiceField(choices=[ANY, *error_search.CHANNELS.items()], coerce=int, required=False)
     code = forms.ChoiceField(choices=[ANY, *((code, code) for code in explanations.CODES)], required=False)
     since = time_field("From")

@@ -16,8 +16,8 @@ ANY = ("", "Any")
 class Typed(forms.CharField):
     """Text that one of the functions in `typed` reads. None when it is blank."""
 
-    def __init__(self, read: Callable[[str], Any], label: str, hint: str = "", size: int = 10, **options: Any) -> None:
-        options.setdefault("widget", forms.TextInput({"placeholder": hint, "size": size}))
+    def __init__(self, read: Callable[[str], Any], label: str, hint: str = "", **options: Any) -> None:
+        options.setdefault("widget", forms.TextInput({"placeholder": hint, "size": 9}))
         super().__init__(label=label, max_length=200, **{"required": False, **options})
         self._read = read
 
@@ -40,7 +40,7 @@ def position_field() -> Typed:
 
 
 def time_field(label: str, **options: Any) -> Typed:
-    return Typed(typed.moment, label, "2026-12-01 09:00, or 2h", 19, **options)
+    return Typed(typed.moment, label, "2026-12-01, or 2h", **options)
 
 
 def source_field() -> forms.ChoiceField:

@@ -17,7 +17,7 @@ _LISTED = 8
 
 class Bar(NamedTuple):
     hour: datetime
-    count: int
+    value: int
     percent: int
     url: str
 

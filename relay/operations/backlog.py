@@ -73,11 +73,12 @@ def held(limit: int | None) -> tuple[list[Held], bool]:
     return [Held(*group) for group in found], bool(beyond)
 
 
-def retrying(limit: int | None) -> dict[str, int]:
-    """How many of each destination's deliveries have failed an attempt, among the oldest that wait."""
+def retrying(limit: int | None) -> dict[str, tuple[int, int]]:
+    """For each destination, how many of the oldest that wait have failed an attempt, and the id of one."""
     beyond = limit and Queued.objects.order_by("pk").values_list("pk", flat=True)[limit:].first()
     rows = Queued.objects.filter(pk__lt=beyond) if beyond else Queued.objects.all()
-    return dict(rows.filter(attempts__gt=0).values_list("destination").annotate(Count("pk")))
+    groups = rows.filter(attempts__gt=0).values_list("destination").annotate(count=Count("pk"), first=Min("pk"))
+    return {destination: (count, first) for destination, count, first in groups}
 
 
 def _ask(source: Source, down: Mapping[str, str]) -> tuple[Unseen, bool, str]:

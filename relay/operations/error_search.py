@@ -56,9 +56,10 @@ class Wanted:
         if self.row is None:
             return Q()
         about = Q(queue_id=self.row)
-        for name, first in Delivery.objects.filter(pk__in=carrying(self.row)).values_list("destination", "reference"):
+        batches = Delivery.objects.filter(pk__in=carrying(self.row))
+        for name, first, kind in batches.values_list("destination", "reference", "event_type"):
             if channel := _NUMBERS.get(channel_of(name)):
-                about |= Q(bot_id=number_of(name), channel=channel, queue_id=first)
+                about |= Q(bot_id=number_of(name), channel=channel, queue_id=first, event_type=kind)
         return about
 
 

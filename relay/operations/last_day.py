@@ -26,7 +26,7 @@ class Failing:
     failed: int
     retrying: int
     cause: str
-    """Of its latest failure, as are the next two."""
+    """Of its latest failure, as are the next two. If none has failed for good, of a delivery that is retrying."""
     detail: str
     at: datetime | None
 
@@ -64,12 +64,15 @@ def _worst(since: datetime, limit: int | None) -> list[Failing]:
     """Retries count too, since an endpoint's delivery can take days to fail for good."""
     tallies = Tally.objects.filter(hour__gte=since).exclude(destination=Tally.ALL).values_list("destination")
     failed = Counter({name: int(total) for name, total in tallies.annotate(total=Sum("value"))})
-    retrying = Counter(backlog.retrying(limit))
+    retries = backlog.retrying(limit)
+    retrying = Counter({name: count for name, (count, _) in retries.items()})
     names = [name for name, _ in (failed + retrying).most_common(_WORST)]
-    failures = Delivery.objects.filter(state=State.FAILED)
-    times = failures.filter(destination__in=names).values_list("destination", "state").annotate(at=Max("finished_at"))
-    newest = Q(*(Q(destination=name, finished_at=at) for name, _, at in times), Q(pk__in=[]), _connector=Q.OR)
-    latest = {
-        row[0]: row[1:] for row in failures.filter(newest).values_list("destination", "cause", "detail", "finished_at")
-    }
+    failures = Delivery.objects.filter(state=State.FAILED, destination__in=[name for name in names if failed[name]])
+    # The state is among the groups so that the newest of each is one step in the index.
+    times = failures.values_list("destination", "state").annotate(at=Max("finished_at"))
+    examples = Q(pk__in=[retries[name][1] for name in names if not failed[name]])
+    for name, state, at in times:
+        examples |= Q(destination=name, state=state, finished_at=at)
+    found = Delivery.objects.filter(examples).values_list("destination", "cause", "detail", "finished_at")
+    latest = {row[0]: row[1:] for row in found}
     return [Failing(name, failed[name], retrying[name], *latest.get(name, ("", "", None))) for name in names]

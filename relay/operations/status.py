@@ -55,7 +55,7 @@ class Status:
         if self.held:
             headline = f"{'Over ' * self.more_held}{counted(self.held_count, 'delivery is', 'deliveries are')} held"
             reasons = ". ".join(list(dict.fromkeys(group.reason.rstrip(".") for group in self.held))[:3])
-            found.append(Problem("held", headline, f"{reasons}. They use no attempts, and go once that is mended."))
+            found.append(Problem("held", headline, f"{reasons}. No attempts are used until that is mended."))
         if waiting := [source.source for source in self.backlogs if source.awaits_baseline]:
             advice = "Old unseen rows are left alone until you run `manage.py relay_baseline`."
             found.append(Problem("baseline", f"Awaiting a baseline: {', '.join(waiting)}", advice))

@@ -1,0 +1,46 @@
+"""The host's databases as this process sees them, changed for a while."""
+
+from contextlib import contextmanager
+
+from django.db import connections
+
+from tests.support.cable import Cable
+
+
+@contextmanager
+def reconfigured(alias, **changes):
+    connection = connections[alias]
+    before = dict(connection.settings_dict)
+    connection.close()
+    connection.settings_dict.update(changes)
+    try:
+        yield
+    finally:
+        connection.close()
+        connection.settings_dict.update(before)
+
+
+@contextmanager
+def down(site, alias):
+    if not site.host_server:
+        with reconfigured(alias, NAME=str(site.folder / "missing" / "database")):
+            yield
+        return
+    cable = Cable(site.host_server.port)
+    cable.state = "cut"
+    try:
+        with reconfigured(alias, PORT=cable.port):
+            yield
+    finally:
+        cable.close()
+
+
+@contextmanager
+def narrow_account(site, *grants):
+    account = "'narrow'@'127.0.0.1'"
+    site.host_server.run(f"CREATE USER {account}", *(f"GRANT {grant} TO {account}" for grant in grants))
+    try:
+        with reconfigured("host", USER="narrow"), reconfigured("callback", USER="narrow"):
+            yield
+    finally:
+        site.host_server.run(f"DROP USER {account}")

@@ -1,0 +1,100 @@
+import io
+from contextlib import suppress
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from relay.delivery import sql
+from tests.operations.outages import down, narrow_account
+from tests.support.host import DELIVERED, TAGS, TAKEN, ago
+
+
+def check():
+    with suppress(CommandError):
+        call_command("relay_check", "--no-dns", stdout=(out := io.StringIO()))
+    return out.getvalue()
+
+
+def mends(report):
+    return report.partition("None of it has been run:\n")[2].partition("\n\n")[0].strip().splitlines()
+
+
+def test_a_sound_host_passes(host, receiver, engine):
+    host.add_bot(1, line=receiver.url(), lme=receiver.url())
+    host.add_tags(1)
+    engine.take_in()
+    report = check()
+    assert "opens 1 of 1 stored secrets" in report
+    assert "No check failed, with 0 warnings" in report
+
+
+def test_it_prints_the_sql_that_mends_a_schema_and_never_runs_it(host, settings):
+    settings.RELAY_FLAG_COLUMN = host.flag = "status_callback"
+    for lack in ("tag_history has no column status_callback", "tag_history has no index"):
+        report = check()
+        assert lack in report
+        assert mends(check()) == mends(report)
+        for statement in mends(report):
+            sql.execute(statement, using="host")
+    assert "with 0 warnings" in check()
+
+
+def test_a_missing_table_fails_the_command_and_hides_nothing_else(host, relay):
+    host.sql("DROP TABLE line_user")
+    result = relay.run("relay_check")
+    assert result.returncode == 1
+    assert "has no table line_user" in result.stdout
+    assert "The relay holds every row of callback_event" in result.stdout
+    assert "Traceback" not in result.stderr
+
+
+def test_a_database_that_is_down_hides_nothing_else(site, host):
+    with down(site, "callback"):
+        report = check()
+    assert report.count("FAILED") == 1
+    assert "FAILED   The database in CALLBACK_DATABASE_URL" in report
+    assert "tag_history has the columns" in report
+
+
+def test_secrets_urls_time_zone_and_baseline(host, receiver, settings):
+    host.add_bot(1, line="http://127.0.0.1/Tk93jfA8x", lme=receiver.url())
+    host.add_tags(1, created_at=ago(hours=-9))
+    host.add_callbacks(1, created_at=ago(days=9))
+    settings.LARAVEL_APP_KEY = b"x" * 32
+    report = check()
+    assert "FAILED   The app key opens 0 of 1" in report
+    assert "refused for bot 1: The URL must start with https://" in report
+    assert "Tk93jfA8x" not in report
+    assert "in the future. Check HOST_TIME_ZONE" in report
+    assert "callback_event holds old unseen rows" in report
+
+
+def test_rows_flagged_as_taken_that_the_relay_does_not_hold(host, receiver, engine):
+    host.add_bot(1, lme=receiver.url())
+    host.add_tags(1)
+    engine.take_in()
+    host.add_tags(1, [8, 9], status_sync=TAKEN)
+    report = check()
+    assert "tag_history has 2 rows flagged as taken that the relay does not hold (2, 3)" in report
+    sql.execute(*mends(report), using="host")
+    engine.run()
+    assert host.flags(TAGS) == [DELIVERED] * 3
+
+
+@pytest.mark.mysql
+def test_a_clock_that_is_off(db, clock):
+    clock.advance(seconds=90)
+    assert "1 min apart" in check()
+
+
+@pytest.mark.mysql
+@pytest.mark.e2e
+def test_the_grants_that_it_prints_are_enough(site, host):
+    host.add_bot(1)
+    with narrow_account(site, "SELECT ON main.webhook_relay_setting", "SELECT ON callback.callback_event"):
+        report = check()
+        assert "lacks UPDATE (status_sync) on callback_event" in report
+        assert "may not read tag_history" in report
+        site.host_server.run(*mends(report))
+        assert "No check failed, with 0 warnings" in check()
+    assert host.errors() == []
