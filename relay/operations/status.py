@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from relay.channels import active_channels
 from relay.delivery.models import Pause, Worker
+from relay.endpoints.models import OutboxRow
 from relay.operations import backlog, cluster, databases
 from relay.operations.wording import age, counted
 
@@ -29,6 +30,7 @@ class Status:
     databases: dict[str, str]
     """For each setting that names a host's database, why it cannot be reached. Empty if it can."""
     cluster_running: bool
+    malformed_outbox: bool
 
     @property
     def held_count(self) -> int:
@@ -59,6 +61,9 @@ class Status:
         if waiting := [source.source for source in self.backlogs if source.awaits_baseline]:
             advice = "Old unseen rows are left alone until you run `manage.py relay_baseline`."
             found.append(Problem("baseline", f"Awaiting a baseline: {', '.join(waiting)}", advice))
+        if self.malformed_outbox:
+            advice = "They are not sent until they are corrected. The admin's Outbox rows page gives each one's reason."
+            found.append(Problem("outbox", "The outbox has malformed rows", advice))
         if not self.cluster_running:
             advice = "Delivery goes on, but retention, alerts and large replays wait for `manage.py qcluster`."
             found.append(Problem("cluster", "The task cluster is not running", advice))
@@ -78,4 +83,5 @@ def read(limit: int | None = None) -> Status:
         list(Pause.objects.order_by("destination")),
         {databases.setting_of(alias): down.get(alias, "") for alias in databases.in_use()},
         cluster.is_running(),
+        OutboxRow.objects.filter(refused_at__isnull=False).exists(),
     )

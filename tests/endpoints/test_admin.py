@@ -152,6 +152,7 @@ def test_a_malformed_row_is_mended(app, operator, receiver, engine):
     customer.register()
     app.insert(customer, type="order.piad")
     engine.run()
+    assert "The outbox has malformed rows" in operator.get("/admin/").text
     row = OutboxRow.objects.get().pk
     operator.post(f"{ROOT}/outboxrow/{row}/change/", {"account_id": customer.id, "type": "order.paid"})
     engine.run()
@@ -165,13 +166,14 @@ def test_deleting_an_account_leaves_its_history_readable(app, admin_client):
     admin_client.post(f"{ROOT}/account/{customer.id}/delete/", {"post": "yes"})
     housekeeping.every_minute()
     assert (Endpoint.objects.count(), Delivery.objects.get().state) == (0, "cancelled")
+    assert admin_client.get(f"/admin/delivery/delivery/{Delivery.objects.get().pk}/change/").status_code == 200
     for page in ("", f"{PublishedEvent.objects.get().pk}/change/"):
         assert f"Deleted account {customer.id}" in admin_client.get(f"{ROOT}/publishedevent/{page}").text
 
 
 def test_a_failure_is_a_dead_letter_in_the_shared_pages(app, admin_client, receiver, engine):
     customer = app.customer(name="Yamada")
-    customer.register()
+    app.platform_endpoint("/")
     receiver.default = 410
     event = app.publish(customer)
     engine.run()
