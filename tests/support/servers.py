@@ -21,6 +21,7 @@ class Server:
         self._folder = Path(folder)
         self._folder.mkdir(parents=True)
         self._base = ["--no-defaults", f"--datadir={self._folder}/data", *(["--user=root"] * (os.geteuid() == 0))]
+        self._base.append(f"--tmpdir={self._folder}")  # a server that starts deletes the temporary tables it finds
         self._options = options
         if "mariadb" in Path(binary).name:
             installer = [
