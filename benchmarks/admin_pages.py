@@ -54,6 +54,7 @@ PAGES = {
 }
 UNBOUNDED = {
     "Replay, counting every failure": "/admin/relay/replayjob/new/?since=24h",
+    "Replay, counting the largest bot's failures": "/admin/relay/replayjob/new/?since=24h&destination=1",
     "/metrics": "/metrics",
 }
 """These give exact counts, so they take as long as what they count. They are shown, and not judged."""

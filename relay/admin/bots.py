@@ -1,5 +1,6 @@
 """Bots' settings. They are the customers' own, so only the two switches can be changed. Pages go by the bot's id."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -28,15 +29,15 @@ _WAITING_COUNTED = 10_000
 def _matching(text: str) -> Q:
     with suppress(ValueError):
         return Q(bot_id=typed.bot(text))
-    return _on_any_side(lambda side: Q((f"{side.url}__icontains", typed.tidy(text))))
+    return Q(bot_id__in=bot_health.sending_to(text))
 
 
-def _on_any_side(condition: Any) -> Q:
+def _on_any_side(condition: Callable[[Side], Q]) -> Q:
     return Q(*map(condition, bot_health.sides()), _connector=Q.OR)
 
 
 class BotFilter(Filter):
-    q = Typed(_matching, "Bot, or part of a URL", "12, or example.com")
+    q = Typed(_matching, "Bot, or receiver's host name", "12, or example.com")
     show = forms.ChoiceField(
         choices=[ANY, ("failing", "Failing"), ("on", "With a channel on"), ("off", "All off")], required=False
     )

@@ -1,9 +1,11 @@
 """Everything that decides whether a bot's webhooks go out. It never holds a secret."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.conf import settings
+from django.db.models import Q
 
 from relay.delivery import controls
 from relay.delivery.channel import destination_name
@@ -11,7 +13,7 @@ from relay.delivery.models import Pause
 from relay.lme import bots
 from relay.lme.laravel import UnreadableSecret
 from relay.lme.models import BotSetting
-from relay.operations import switches
+from relay.operations import switches, typed
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,17 @@ def secret_problem(stored: str | None) -> str:
     return ""
 
 
+def sending_to(text: str) -> set[int]:
+    """The bots with this in a URL's host name. Searching the rest would let a token be guessed letter by letter."""
+    wanted = _host_name(typed.tidy(text))
+    return {
+        bot
+        for side in sides()
+        for bot, url in BotSetting.objects.filter(Q((f"{side.url}__icontains", wanted))).values_list("bot_id", side.url)
+        if wanted in _host_name(url)
+    }
+
+
 def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
     """It takes as many queries for one bot as for a page of them, and looks no name up."""
     targets = {side: bots.targets(side, [row.bot_id for row in rows]) for side in sides()}
@@ -83,3 +96,8 @@ def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
         )
         for row in rows
     ]
+
+
+def _host_name(url: str) -> str:
+    """It takes URLs that the relay would refuse too, since those are what operators look for."""
+    return re.split("[/?#]", url.split("://", 1)[-1])[0].rpartition("@")[2].lower()

@@ -1,6 +1,7 @@
 """Replaying all that failed in a time range, as a job that any process can carry on."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,6 +12,7 @@ from django_q.tasks import async_task
 
 from relay.channels import active_channels
 from relay.delivery import clock, sql
+from relay.delivery.causes import Cause
 from relay.delivery.channel import Channel
 from relay.delivery.models import Delivery, State
 from relay.delivery.replay import Replayed, replay
@@ -41,7 +43,17 @@ class Failures:
         return failed.filter(**{name: value for name, value in chosen.items() if value})
 
     def by_cause(self) -> dict[str, int]:
-        return dict(self.deliveries().values_list("cause").annotate(count=Count("pk")).order_by("-count"))
+        """The commonest first."""
+        if self.destinations or self.source:
+            return dict(_causes(self.deliveries()).most_common())
+        # Nearly all that ended with a cause have failed, and the index on causes counts those without reading a row.
+        ended = Delivery.objects.filter(finished_at__gte=self.since, finished_at__lt=self.until)
+        with_cause = _causes(ended.filter(cause__in=[self.cause] if self.cause else Cause.values))
+        return dict((with_cause - _causes(ended.filter(state__in=[State.PENDING, State.SKIPPED]))).most_common())
+
+
+def _causes(deliveries: QuerySet[Delivery]) -> Counter[str]:
+    return Counter(dict(deliveries.values_list("cause").annotate(count=Count("*"))))
 
 
 def create(failures: Failures, by: str) -> ReplayJob:
@@ -54,7 +66,7 @@ def create(failures: Failures, by: str) -> ReplayJob:
         source=failures.source,
         cause=failures.cause,
         by=by,
-        total=failures.deliveries().count(),
+        total=sum(failures.by_cause().values()),
         cursor_time=failures.since,
         created_at=now,
         stepped_at=now,

@@ -79,7 +79,7 @@ def read(limit: int | None = None) -> Status:
         workers,
         [name for name in active_channels() if name not in served],
         backlog.by_source(down, limit),
-        *backlog.held(limit),
+        *backlog.held(limit and limit // 5),  # each of these rows has to be read, where an index counts the others
         list(Pause.objects.order_by("destination")),
         {databases.setting_of(alias): down.get(alias, "") for alias in databases.in_use()},
         cluster.is_running(),

@@ -101,13 +101,15 @@ def test_pages_say_why_but_show_no_secret_or_token(operator, host):
 
 
 def test_search(operator, host):
-    host.add_bot(1, line="https://shop.example/a")
+    host.add_bot(1, line="https://token@shop.example/token")
     host.add_bot(2, lme="https://crm.example/b")
     host.add_bot(3)
     host.change(2, notify_consecutive_failure_count=1)
     for query, expected in (
         ("q=３", [3]),
         ("q=SHOP", [1]),
+        ("q=https://crm.example/x", [2]),
+        ("q=token", []),
         ("show=failing", [2]),
         ("show=off", [3]),
         ("show=on", [2, 1]),
@@ -134,4 +136,4 @@ def test_column_grants_are_enough(operator, site, host, receiver):
         assert "Switched line on" in words(flip(operator, "line", "on", only=1))
         assert "garbled" in words(operator.get(f"{BOTS}1/change/"))
         assert "cannot be read" not in words(operator.get("/admin/"))
-        assert "denied" in words(flip(operator, "lme", "off", only=1))
+        assert "HOST_DATABASE_URL answered" in words(flip(operator, "lme", "off", only=1))

@@ -82,6 +82,15 @@ def test_rows_flagged_as_taken_that_the_relay_does_not_hold(host, receiver, engi
 
 
 @pytest.mark.mysql
+@pytest.mark.parametrize("table", ["webhook_relay_setting", "webhook_relay_error"])
+def test_a_missing_table_of_the_relays_is_made_as_the_host_makes_it(host, table):
+    definition = host.sql(f"SHOW CREATE TABLE {table}")
+    host.sql(f"DROP TABLE {table}")
+    host.sql(*mends(check()))
+    assert host.sql(f"SHOW CREATE TABLE {table}") == definition
+
+
+@pytest.mark.mysql
 def test_a_clock_that_is_off(db, clock):
     clock.advance(seconds=90)
     assert "1 min apart" in check()

@@ -7,7 +7,11 @@ from django.utils import timezone
 from django_q.models import OrmQ, Schedule, Task
 
 from relay import tasks
-from relay.delivery.models import Delivery, Queued, Tally
+from relay.channels import active_channels
+from relay.delivery import controls
+from relay.delivery.channel import Drop
+from relay.delivery.models import Delivery, Queued, State, Tally
+from relay.delivery.replay import replay
 from relay.models import ReplayJob
 from relay.operations import cluster, replays
 from tests.operations.history import add_deliveries, add_errors, run
@@ -48,6 +52,15 @@ def test_retention_goes_on_for_the_channels_whose_database_is_up(db, site, clock
     with down(site, "callback"):
         tasks.remove_old()
     assert list(Delivery.objects.values_list("pk", flat=True)) == kept
+
+
+def test_the_count_is_of_those_that_are_failed_now(db, clock):
+    replaying, *_ = add_deliveries(3, cause="dns")
+    add_deliveries(cause="switched_off")
+    replay([replaying], active_channels())
+    controls.drop(add_deliveries(2), Drop(State.SKIPPED, "switched_off", ""))
+    controls.cancel(add_deliveries())
+    assert all_failures(clock).by_cause() == {"dns": 2, "switched_off": 1}
 
 
 def test_a_job_that_two_run_or_that_is_dropped_replays_each_once(db, clock, monkeypatch):

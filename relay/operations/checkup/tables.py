@@ -7,6 +7,7 @@ from django.db import DatabaseError, connections
 
 from relay.delivery import sql
 from relay.lme import schema
+from relay.operations.checkup.definitions import DEFINITIONS
 from relay.operations.checkup.findings import Finding, failure, ok, warning
 from relay.operations.checkup.needs import Need
 
@@ -18,7 +19,7 @@ def columns(need: Need) -> list[Finding]:
     try:
         schema.require_column(need.model, "id")
     except ImproperlyConfigured as error:
-        return [failure(str(error), grant(need) if "may not read" in str(error) else "")]
+        return [failure(str(error), grant(need) if "may not read" in str(error) else _create(need))]
     connection = connections[need.alias]
     fields = {
         str(field.column): (
@@ -48,6 +49,13 @@ def grant(need: Need) -> str:
     user, _, host = account.rpartition("@")
     update = [f"UPDATE ({', '.join(f'`{column}`' for column in need.updates)})"] if need.updates else []
     return f"GRANT {', '.join(['SELECT', *need.privileges, *update])} ON {need.full_name} TO '{user}'@'{host}';"
+
+
+def _create(need: Need) -> str:
+    if need.table not in DEFINITIONS or not sql.is_mysql(need.alias):
+        return ""
+    options = "DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_unicode_ci"
+    return f"CREATE TABLE {need.full_name} ({DEFINITIONS[need.table]}) {options};"
 
 
 def _index(need: Need) -> Iterator[Finding]:
