@@ -44,7 +44,7 @@ def insert(
         literal = cache(connections[using].connection.literal)
         values = [b"(%b)" % b",".join(map(literal, row)) for row in rows]
         for batch in batches(values, max(_STATEMENT_BYTES // max(map(len, values)), 1)):
-            cursor.execute(start.encode() + b",".join(batch) + suffix.encode())
+            cursor.execute(start.encode() + b",".join(batch) + suffix.encode())  # type: ignore[arg-type]
 
 
 def add_up(table: str, key: str, rows: Sequence[Sequence[Any]]) -> None:

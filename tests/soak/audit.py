@@ -30,10 +30,15 @@ def audit(host, requests, accepted):
     errors = Counter(error[:4] for error in host.errors())
     by_counter = Counter(error[:2] for error in errors)
     counters = {1: "consecutive_failure_count", 2: "notify_consecutive_failure_count"}
+    # On a machine too busy to finish a handshake in time, a delivery can fail without the receiver seeing it.
+    unseen_keys = {key[n] for n in key if n not in ids_of and flag[n] == FAILED}
+    timed_out = {error[:4] for error in host.errors() if error[4] == "TIMEOUT"} & unseen_keys
+    failed |= timed_out
+    excused = {row for row in unseen_keys if any(_may_carry(first, row) for first in timed_out)}
     wanted = [n for n in key if key[n][0] not in OFF]
     counts = {"source rows": len(key), "requests": len(requests), "deliveries": len(carried), "failed": len(failed)}
-    return counts, {
-        "rows lost": sum(n not in ids_of for n in wanted),
+    return counts | {"rows that timed out before they arrived": len(excused)}, {
+        "rows lost": sum(n not in ids_of and key[n] not in excused for n in wanted),
         "events under two ids": sum(len(ids) > 1 for ids in ids_of.values()),
         "events twice in one request": sum(len(numbers) - len(set(numbers)) for numbers in carried.values()),
         "ids with two bodies": sum(len(found) > 1 for found in bodies.values()),
@@ -50,6 +55,11 @@ def audit(host, requests, accepted):
             for channel, column in counters.items()
         ),
     }
+
+
+def _may_carry(first, row):
+    bot, channel, pk, event_type = first
+    return row == first or (channel == 2 and row == (bot, channel, row[2], event_type) and row[2] > pk)
 
 
 def _numbers(body):

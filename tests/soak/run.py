@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 
 from django.db import connections
 
+from relay.delivery.models import Attempt, Delivery
 from tests.soak import traffic
 from tests.soak.audit import audit
 from tests.support.host import Host
@@ -39,9 +40,16 @@ def run(site, folder, rows, seconds, seed):
         with suppress(TimeoutError):  # the audit says what is left
             wait_until(lambda: time.sleep(0.5) or not host.unfinished(), 120 + seconds)
         counts, problems = audit(host, list(receiver.requests), answers.accepted)
+        _explain_unseen({request.delivery_id for request in receiver.requests})
         problems["workers that ended by themselves"] = sum(p.poll() not in (None, -9) for p in relay.processes)
         problems["tracebacks in the log"] = relay.log.count("Traceback")
     return faults | counts, problems
+
+
+def _explain_unseen(seen):
+    for uuid in set(Delivery.objects.values_list("uuid", flat=True)) - seen:
+        attempts = Attempt.objects.filter(delivery__uuid=uuid).values_list("milliseconds", "detail")
+        print(f"The receiver never saw {uuid}. Its attempts: {list(attempts)}")
 
 
 def _make_faults(site, relay, workers, chance, finished):

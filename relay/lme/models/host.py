@@ -1,5 +1,8 @@
 """The host's tables, as far as the relay uses them. The flag column is no field, since a setting names it."""
 
+from collections.abc import Sequence
+from typing import ClassVar
+
 from django.db import models
 
 MAIN, CALLBACK = "host", "callback"
@@ -11,7 +14,7 @@ class HostModel(models.Model):
     class Meta:
         abstract = True
         managed = False
-        default_permissions = ()
+        default_permissions: ClassVar[Sequence[str]] = ()
 
 
 class Bot(HostModel):
