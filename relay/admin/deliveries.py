@@ -10,7 +10,7 @@ from relay.admin import links
 from relay.admin.base import PAGE_SIZE, host_down, show
 from relay.admin.delivery_actions import DeliveryActions
 from relay.admin.delivery_filter import DeliveryFilter
-from relay.delivery import controls
+from relay.delivery import clock, controls
 from relay.delivery.models import Attempt, Body, Delivery, Pause, Unreported
 from relay.endpoints.models import SOURCE as EVENTS
 from relay.endpoints.models import PublishedEvent
@@ -100,7 +100,7 @@ def _standing(delivery: Delivery, paused: set[str]) -> str:
     """Its state, told more finely while it waits."""
     if not (queued := getattr(delivery, "queued", None)):
         return delivery.state
-    if queued.token:
+    if queued.token and queued.due_at > clock.now():  # after that, its worker is taken for dead
         return "sending"
     if paused & {delivery.destination, Pause.EVERYTHING}:
         return "paused"

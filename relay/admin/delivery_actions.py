@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from django.contrib import messages
+from django.db import DatabaseError
 from django.db.models import Count, Max, QuerySet
 from django.http import HttpRequest, HttpResponse, QueryDict
 
@@ -34,7 +35,11 @@ class DeliveryActions(Pages):
             messages.warning(request, "Choose deliveries that have finished and been written back.")
         elif "confirmed" in request.POST:
             named = list(ready.values_list("pk", "uuid"))
-            result = replay.replay(ids, active_channels())
+            try:
+                result = replay.replay(ids, active_channels())
+            except DatabaseError as error:  # taking a row in again reads the host's tables
+                messages.error(request, f"Nothing was replayed. {error}")
+                return go_back(request)
             self.record(request, named, "Asked for a replay.")
             (messages.success if result.queued else messages.warning)(request, replays.summary(result))
         else:

@@ -30,7 +30,7 @@ class Typed(forms.CharField):
 
 
 def _position(text: str) -> Position:
-    if not (match := re.fullmatch(r"([0-9]{1,17})_([0-9]{1,19})", text)):
+    if not (match := re.fullmatch(r"([0-9]{1,17})_([0-9]{1,18})", text)):
         raise ValueError("This is not a page of the list. Search again.")
     return Position(int(match[1]), int(match[2]))
 

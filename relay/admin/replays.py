@@ -18,7 +18,7 @@ from relay.operations.paging import Search
 class FailuresForm(Filter):
     since = time_field("Failed from", required=True)
     until = time_field("Before")
-    destination = Typed(typed.destinations, "Bot or destination", "All, or 12, line:12, endpoint:3")
+    destination = Typed(typed.destinations, "Bot or destination", "All, or 12, or endpoint:3")
     source = source_field()
     cause = cause_field()
 

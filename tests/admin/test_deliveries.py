@@ -1,12 +1,14 @@
 import itertools
 import random
+from datetime import timedelta
 
-from relay.delivery import controls
+from relay.delivery import claims, controls
 from relay.delivery.models import Delivery, Pause, Queued
 from relay.models import ReplayJob
 from relay.operations.delivery_search import Wanted
 from tests.admin.browsing import DELIVERIES, HISTORY, OVERVIEW, PAUSES, REPLAYS, agree, listed, log_in, next_page, words
 from tests.operations.history import add_deliveries, exhaust, publish_to
+from tests.operations.outages import down
 from tests.support.host import DELIVERED, FAILED, SKIPPED, TAGS, TAKEN
 
 
@@ -54,6 +56,14 @@ def test_the_next_page_keeps_the_filter(operator):
     assert listed(first) + listed(operator.get(next_page(first))) == failed[::-1]
 
 
+def test_a_claim_shows_as_sending_only_until_it_expires(operator, clock):
+    (pk,) = add_deliveries()
+    claims.claim([pk], timedelta(seconds=30))
+    assert "Delivery sending" in words(operator.get(f"{DELIVERIES}{pk}/change/"))
+    clock.advance(seconds=31)
+    assert "Delivery waiting" in words(operator.get(f"{DELIVERIES}{pk}/change/"))
+
+
 def test_bodies_need_their_own_permission_and_stay_text(operator):
     body = "<script>友だち</script>".encode() + b"\xff"
     delivery = Delivery.objects.get(pk=add_deliveries(body=body)[0])
@@ -84,7 +94,7 @@ def test_a_replay_goes_to_the_current_url_with_the_same_id(operator, host, recei
     assert "Asked for a replay" in words(operator.get(f"{DELIVERIES}{pk}/history/"))
 
 
-def test_a_row_that_could_not_be_built_is_taken_in_again(operator, host, receiver, engine):
+def test_a_row_that_could_not_be_built_is_taken_in_again(operator, site, host, receiver, engine):
     host.add_bot(1, lme=receiver.url())
     host.add_tags(1, line_user_id=99)
     engine.run()
@@ -92,6 +102,8 @@ def test_a_row_that_could_not_be_built_is_taken_in_again(operator, host, receive
     assert "Friend 99 is not in line_user" in words(operator.get(f"{DELIVERIES}{pk}/change/"))
     again = {"only": pk, "confirmed": "yes"}
     assert "still cannot be built" in words(operator.post(f"{DELIVERIES}replay/", again, follow=True))
+    with down(site, "host"):
+        assert "Nothing was replayed" in words(operator.post(f"{DELIVERIES}replay/", again, follow=True))
     assert host.flags(TAGS) == [FAILED]
     host.insert("line_user", [{"id": 99, "line_id": "U99"}])
     operator.post(f"{DELIVERIES}replay/", again)
