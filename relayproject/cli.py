@@ -9,10 +9,10 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import OperationalError, ProgrammingError
 
+from relay.delivery import sql
 from relayproject import env
 
 _HELP = {"help", "--help", "-h"}
-_NO_SUCH_TABLE = 1146
 
 
 def main() -> None:
@@ -41,6 +41,6 @@ def _run() -> None:
     except (ImproperlyConfigured, OperationalError) as error:
         sys.exit(f"error: {error}")
     except ProgrammingError as error:
-        if error.args[0] != _NO_SUCH_TABLE:
+        if error.args[0] != sql.NO_TABLE:
             raise
         sys.exit(f"error: {error.args[1]}. Run `manage.py migrate`, or if it is the host's, `manage.py relay_check`.")

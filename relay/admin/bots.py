@@ -102,7 +102,9 @@ class BotPages(HostPages):
             messages.success(request, f"{change}, for {_named(result.changed)}.")
         for reason in dict.fromkeys(result.refused.values()):
             refused = [bot for bot, why in result.refused.items() if why == reason]
-            messages.error(request, f"{side.name} stays off for {_named(refused)}. {reason}.")
+            messages.error(
+                request, f"{side.name} stays {'off' if way == 'on' else 'on'} for {_named(refused)}. {reason}."
+            )
         if same := sorted(set(bots) - {*result.changed, *result.refused}):
             messages.info(request, f"Nothing to change for {_named(same)}.")
         return go_back(request)

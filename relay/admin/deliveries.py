@@ -16,7 +16,7 @@ from relay.endpoints.models import SOURCE as EVENTS
 from relay.endpoints.models import PublishedEvent
 from relay.lme import channels as lme
 from relay.lme.models import Link
-from relay.operations import backlog, explanations
+from relay.operations import explanations
 from relay.operations.delivery_search import WINDOW
 
 _BODY_SHOWN = 100_000
@@ -82,7 +82,7 @@ class DeliveryPages(DeliveryActions):
         if not (source := {it.name: it for channel in lme.enabled() for it in channel.sources}.get(name)):
             raise Http404
         try:
-            rows = backlog.unseen_rows(source, PAGE_SIZE)
+            rows = source.unseen_rows.listing(PAGE_SIZE)
         except DatabaseError as error:
             return host_down(request, source.table.using, error)
         return show(request, "unseen", f"Unseen rows of {name}", rows=rows)

@@ -11,7 +11,8 @@ from django.db.transaction import atomic
 P = ParamSpec("P")
 T = TypeVar("T")
 
-LOCK_WAIT_TIMEOUT, DEADLOCK = 1205, 1213
+LOCK_WAIT_TIMEOUT, DEADLOCK, NO_TABLE, NO_COLUMN = 1205, 1213, 1146, 1054
+DENIED = (1142, 1143)
 # Every server that we support takes this much in one packet.
 _STATEMENT_BYTES = 3 * 1024 * 1024
 

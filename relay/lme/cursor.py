@@ -35,6 +35,7 @@ Span = tuple[int, int, bool]
 class CursorPager:
     def __init__(self, table: SourceTable, size: int, gate: Gate) -> None:
         self._table, self._size, self._gate = table, size, gate
+        self._is_new = True
 
     def next_page(self) -> Page:
         scan = self._gate.scan()
@@ -43,6 +44,9 @@ class CursorPager:
         if scan.cursor and self._fingerprint(scan.cursor) != scan.cursor_fingerprint:
             return Page((), False, partial(self._rewind, scan))
         now = clock.now()
+        if self._is_new:  # a drain must look at every open id before it ends
+            OpenRange.objects.filter(scan=scan, due_at__gt=now).update(due_at=now)
+            self._is_new = False
         ranges = list(OpenRange.objects.filter(scan=scan, due_at__lte=now).order_by("due_at")[:_RANGES_PER_PAGE])
         behind = self._read(scan, " OR ".join(f"id BETWEEN {r.first} AND {r.last}" for r in ranges)) if ranges else []
         ahead = self._read(scan, f"id > {scan.cursor}")
@@ -107,6 +111,8 @@ class CursorPager:
         ids = [row[0] for row in behind]
         read_up_to = ids[-1] if len(ids) == self._size else scan.cursor
         closed, opened, postponed = [], [], defaultdict(list)
+        # When they do not all fit a page, even the youngest make way for the rest.
+        least_wait = _WAIT_BY_AGE[-1][1] if len(ranges) == _RANGES_PER_PAGE else None
         for old in (old for old in ranges if old.first <= read_up_to):
             inside = behind[bisect_left(ids, old.first) : bisect_right(ids, old.last)]
             spans, age = list(_still_open(old.first, old.last, inside)), now - old.opened_at
@@ -115,7 +121,7 @@ class CursorPager:
             if spans != [(old.first, old.last, old.unfinished)]:
                 closed.append(old.pk)
                 opened += [(span, old.opened_at) for span in spans]
-            elif wait := next((wait for older_than, wait in _WAIT_BY_AGE if age > older_than), None):
+            elif wait := next((wait for older_than, wait in _WAIT_BY_AGE if age > older_than), least_wait):
                 postponed[now + wait].append(old.pk)
         if ahead:
             opened += [(span, now) for span in _still_open(scan.cursor + 1, ahead[-1][0], ahead)]

@@ -13,7 +13,7 @@ from django.db import IntegrityError
 from relay.delivery import sql
 from relay.delivery.channel import Source, Unbuildable, Unseen, number_of
 from relay.delivery.models import Delivery
-from relay.lme import bots, links, wall_clock
+from relay.lme import bots, links
 from relay.lme.cursor import CursorPager
 from relay.lme.first_start import Gate
 from relay.lme.flags import FLAG_OF, Flag, Flags
@@ -21,6 +21,7 @@ from relay.lme.models import Link
 from relay.lme.packing import Packer
 from relay.lme.pages import FlagPager, Page, Pager
 from relay.lme.tables import Row, SourceTable
+from relay.lme.unseen import UnseenRows
 
 _SKIPS_PER_STEP = 4000
 _STALE_SECONDS = 5
@@ -33,6 +34,7 @@ class Intake(Source):
         # Where rows are packed, a page is long so that it sees all that could share a request.
         page, self._step_size, self._turn_size = (50_000, 4000, 1000) if table.rows_per_request > 1 else (5000, 500, 16)
         self.pager: Pager = FlagPager(table, page) if table.flag else CursorPager(table, page, self.gate)
+        self.unseen_rows = UnseenRows(table, self.pager)
         self._side, self._packer = side, Packer(side.name, table, lane)
         self._steps: Iterator[int] = iter(())
         self._stepped_at = 0.0
@@ -49,10 +51,7 @@ class Intake(Source):
         return dealt
 
     def unseen(self, limit: int) -> Unseen:
-        table = self.table
-        rows = f"WHERE {table.pending} AND id > {self.pager.position()} AND {table.ready} ORDER BY id LIMIT {limit:d}"
-        ((count, oldest),) = table.total("COUNT(*), CAST(MIN(created_at) AS CHAR)", rows)
-        return Unseen(count, wall_clock.read(oldest))
+        return self.unseen_rows.summary(limit)
 
     def verify(self) -> None:
         self.table.verify()

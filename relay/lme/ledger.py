@@ -15,6 +15,7 @@ from relay.lme.bots import Side
 from relay.lme.models.host import MAIN
 
 TIMEOUT_STATUS = 408
+_FULL_COUNTER = 2**31 - 1
 
 
 def write_back(side: Side, reports: Sequence[Report]) -> set[int]:
@@ -70,8 +71,12 @@ def _record(side: Side, bot: int, outcomes: Sequence[Report]) -> None:
             count += 1
     columns = "bot_id, channel, queue_id, occurred_at, event_type, error_code, http_status, created_at"
     sql.insert("webhook_relay_error", columns, errors, using=MAIN)
-    if reset or count:
-        sql.execute(update % (count if reset else f"{side.counter} + {count}"), using=MAIN)
+    if reset:
+        sql.execute(update % count, using=MAIN)
+    elif count:
+        sql.execute(
+            update % f"{side.counter} + {count}" + f" AND {side.counter} <= {_FULL_COUNTER - count}", using=MAIN
+        )
 
 
 def _is_error(report: Report) -> bool:

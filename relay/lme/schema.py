@@ -6,7 +6,9 @@ from django.db import DatabaseError, connections
 from relay.delivery import sql
 from relay.lme.models.host import HostModel
 
-_NO_TABLE, _NO_COLUMN, _DENIED = 1146, 1054, (1142, 1143)
+
+class MayNotRead(ImproperlyConfigured):
+    """A grant is missing, rather than a table or a column."""
 
 
 def columns_of(model: type[HostModel]) -> list[str]:
@@ -24,20 +26,20 @@ def require_column(model: type[HostModel], column: str, setting: str = "") -> No
     try:
         sql.select(f"SELECT `{column}` FROM {table} LIMIT 0", using=model.host_database)
     except DatabaseError as error:
-        if error.args[0] == _NO_TABLE or str(error).startswith("no such table"):
+        if error.args[0] == sql.NO_TABLE or str(error).startswith("no such table"):
             problem = (
                 f"The database in {database} has no table {table}. Run the host's migrations, "
                 "check HOST_DATABASE_URL and CALLBACK_DATABASE_URL, or leave its channel out of RELAY_CHANNELS."
             )
-        elif error.args[0] == _NO_COLUMN or str(error).startswith("no such column"):
+        elif error.args[0] == sql.NO_COLUMN or str(error).startswith("no such column"):
             problem = (
                 f"The table {table} has no column {column}. Run the host's migrations, or check {setting or database}."
             )
-        elif error.args[0] in _DENIED:
-            problem = (
+        elif error.args[0] in sql.DENIED:
+            raise MayNotRead(
                 f"The account in {database} may not read {table}.{column}, or that table is missing. "
                 "`manage.py relay_check` prints the grants that it needs."
-            )
+            ) from None
         else:
             raise
         raise ImproperlyConfigured(problem) from None

@@ -39,6 +39,7 @@ class SourceTable(ABC):
     def __init__(self) -> None:
         self.name, self.using = self.model._meta.db_table, self.model.host_database
         self.flag: str | None = getattr(settings, self.flag_setting)
+        self.flag_named_by = " and ".join(dict.fromkeys([SourceTable.flag_setting, self.flag_setting]))
         self.pending = "TRUE"
         """SQL: the flag does not say that the row was seen."""
         if self.flag:
@@ -52,8 +53,9 @@ class SourceTable(ABC):
         return sql.select(f"SELECT {columns} FROM {self.name} {rest}", params, self.using)
 
     def total(self, totals: str, rest: str, params: Sequence[Any] = ()) -> Sequence[Any]:
-        """Totals over the `id` and `created_at` of a limited selection."""
-        return sql.select(f"SELECT {totals} FROM (SELECT id, created_at FROM {self.name} {rest}) r", params, self.using)
+        """Totals over the `id`, `bot_id` and `created_at` of a limited selection."""
+        selection = f"SELECT id, bot_id, created_at FROM {self.name} {rest}"
+        return sql.select(f"SELECT {totals} FROM ({selection}) r", params, self.using)
 
     def select_by_id(self, columns: str, ids: Collection[int], condition: str = "TRUE") -> Sequence[Any]:
         rows = f"FROM {sql.by_key(self.name, self.using)} WHERE id IN ({sql.numbers(ids)}) AND {condition}"
@@ -65,11 +67,10 @@ class SourceTable(ABC):
     def verify(self) -> None:
         schema.require(self.model)
         if self.flag:
-            named_by = " and ".join(dict.fromkeys([SourceTable.flag_setting, self.flag_setting]))
-            schema.require_column(self.model, self.flag, named_by)
+            schema.require_column(self.model, self.flag, self.flag_named_by)
 
     def _as_bytes(self, column: str) -> str:
-        """MySQL stores text that Python refuses to decode, and one such row would fail the whole query."""
+        """Read as text, what is not Unicode would be replaced without a word."""
         mysql = sql.is_mysql(self.using)
         return f"CAST(CONVERT({column} USING utf8mb4) AS BINARY)" if mysql else f"CAST({column} AS BLOB)"
 

@@ -1,6 +1,6 @@
 """What has yet to be sent. The cost of asking follows the backlog, up to a limit, and never the history."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -55,13 +55,6 @@ def by_source(down: Mapping[str, str], limit: int | None) -> list[Backlog]:
         times = filter(None, [oldest.get(name), None if awaits else unseen.oldest])
         backlogs.append(Backlog(name, queued, queued == limit, unseen.count, min(times, default=None), awaits, problem))
     return backlogs
-
-
-def unseen_rows(source: Intake, limit: int) -> Sequence[tuple[int, int, str]]:
-    """The oldest, each as its id, its bot and its time on the host's wall clock."""
-    table = source.table
-    rows = f"WHERE {table.pending} AND id > {source.pager.position()} AND {table.ready} ORDER BY id LIMIT {limit:d}"
-    return table.select("id, bot_id, CAST(created_at AS CHAR)", rows)
 
 
 def held(limit: int | None) -> tuple[list[Held], bool]:

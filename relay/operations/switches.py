@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
-from django.db import DatabaseError
+from django.db import DatabaseError, OperationalError
+from django.db.models import QuerySet
 
 from relay.delivery import controls, network, sql
 from relay.delivery.channel import destination_name
@@ -24,6 +25,18 @@ class Flipped:
     changed: list[int] = field(default_factory=list)
     refused: dict[int, str] = field(default_factory=dict)
 
+    def write(self, bot: int, rows: QuerySet[BotSetting], columns: dict[str, int]) -> bool:
+        """False if none of the rows is that bot's."""
+        try:
+            if not rows.filter(bot_id=bot).update(**columns):
+                return False
+            self.changed.append(bot)
+        except OperationalError as error:
+            if not sql.is_contention(error):
+                raise
+            self.refused[bot] = "The host has locked its settings. Try again"
+        return True
+
 
 def refusals(urls: Iterable[str], look_up_seconds: float = 2) -> dict[str, str]:
     """Why, for each of the URLs that the relay would not send to."""
@@ -40,19 +53,18 @@ def switch_on(side: Side, bots: Collection[int]) -> Flipped:
     for bot, url in urls.items():
         if reason := reasons.get(url or ""):
             result.refused[bot] = reason
-        elif off.filter(bot_id=bot, **{side.url: url}).update(**{side.switch: 1, side.counter: 0}):
-            result.changed.append(bot)
-        else:
+        elif not result.write(bot, off.filter(**{side.url: url}), {side.switch: 1, side.counter: 0}):
             result.refused[bot] = "Its settings changed just now. Look at them again"
     _hasten(side, result.changed)
     return result
 
 
 def switch_off(side: Side, bots: Collection[int]) -> Flipped:
-    on = BotSetting.objects.exclude(**{side.switch: 0})
-    changed = [bot for bot in sorted(bots) if on.filter(bot_id=bot).update(**{side.switch: 0})]
-    _hasten(side, changed)
-    return Flipped(changed)
+    on, result = BotSetting.objects.exclude(**{side.switch: 0}), Flipped()
+    for bot in sorted(bots):
+        result.write(bot, on, {side.switch: 0})
+    _hasten(side, result.changed)
+    return result
 
 
 def waiting(side: Side, bots: Collection[int]) -> tuple[int, int | None]:
@@ -60,18 +72,10 @@ def waiting(side: Side, bots: Collection[int]) -> tuple[int, int | None]:
     on = list(BotSetting.objects.filter(bot_id__in=bots).exclude(**{side.switch: 0}).values_list("bot_id", flat=True))
     queued = Queued.objects.filter(destination__in=destinations(side, on)).count()
     sources = [source for channel in channels.enabled() if channel.side == side for source in channel.sources]
-    unseen = 0
     try:
-        for source in sources:
-            table = source.table
-            rows = f"WHERE {table.pending} AND id > {source.pager.position()} ORDER BY id DESC LIMIT {UNSEEN_LIMIT}"
-            statement = (
-                f"SELECT COUNT(*) FROM (SELECT bot_id FROM {table.name} {rows}) r WHERE bot_id IN ({sql.numbers(on)})"
-            )
-            unseen += sql.select(statement, using=table.using)[0][0]
+        return queued, sum(source.unseen_rows.count_for(on, UNSEEN_LIMIT) for source in sources)
     except DatabaseError:
         return queued, None
-    return queued, unseen
 
 
 def destinations(side: Side, bots: Iterable[int]) -> list[str]:

@@ -8,7 +8,7 @@ from relay.operations import switches
 from tests.admin.browsing import BOTS, DELIVERIES, HISTORY, agree, listed, log_in, words
 from tests.operations.history import add_errors
 from tests.operations.outages import narrow_account
-from tests.support.host import DELIVERED, SKIPPED, TAGS, ago
+from tests.support.host import DELIVERED, HALF_A_PAIR, SKIPPED, TAGS, ago
 from tests.support.site import APP_KEY, SECRET
 
 
@@ -137,3 +137,23 @@ def test_column_grants_are_enough(operator, site, host, receiver):
         assert "garbled" in words(operator.get(f"{BOTS}1/change/"))
         assert "cannot be read" not in words(operator.get("/admin/"))
         assert "HOST_DATABASE_URL answered" in words(flip(operator, "lme", "off", only=1))
+
+
+@pytest.mark.mysql
+def test_a_url_that_is_not_unicode_is_shown_like_any_bad_one(operator, host):
+    host.add_bot(7, line="")
+    host.sql(f"UPDATE webhook_relay_setting SET endpoint_url = {HALF_A_PAIR}")
+    assert operator.get(BOTS).status_code == 200
+    assert "a\ufffd" in operator.get(f"{BOTS}7/change/").text
+
+
+@pytest.mark.mysql
+def test_a_bot_that_the_host_has_locked_is_named_and_the_rest_are_switched(site, operator, host, receiver):
+    for bot in (1, 2, 3):
+        host.add_bot(bot, line=receiver.url())
+    with site.host_server.connect("main") as slow:
+        slow.begin()
+        slow.cursor().execute("SELECT id FROM webhook_relay_setting WHERE bot_id = 2 FOR UPDATE")
+        page = words(flip(operator, "line", "off", ids=[1, 2, 3]))
+    assert "for bots 1, 3" in page
+    assert "stays on for bot 2. The host has locked" in page

@@ -8,7 +8,7 @@ from django.db import connections
 
 from relay.delivery.models import Attempt, Worker
 from tests.support.cable import Cable
-from tests.support.host import CALLBACKS, DELIVERED, TAGS, numbered
+from tests.support.host import CALLBACKS, DELIVERED, SKIPPED, TAGS, ago, numbered
 from tests.support.receiver import hang
 from tests.support.waiting import wait_until
 
@@ -121,3 +121,14 @@ def test_more_hanging_receivers_than_there_is_room_for_leave_a_healthy_bot_alone
     host.add_callbacks(1, numbered(30))
     wait_until(lambda: len(receiver.to("/line")) == 31)
     assert len(receiver.to("/dead")) == 28
+
+
+def test_a_baseline_does_not_queue_behind_the_host(site, host, relay):
+    host.add_callbacks(1, numbered(5), created_at=ago(days=5))
+    with site.host_server.connect("callback") as slow:
+        slow.begin()
+        slow.cursor().execute(f"SELECT id FROM {CALLBACKS} WHERE id = 4 FOR UPDATE")
+        result = relay.run("relay_baseline", "--skip-before", ago(days=1))
+    assert "The host has locked" in result.stderr
+    assert relay.run("relay_baseline", "--skip-before", ago(days=1)).returncode == 0
+    assert host.flags() == [SKIPPED] * 5

@@ -8,7 +8,7 @@ import pytest
 from django.db import connections
 
 from relay.delivery.models import Worker
-from tests.support.host import DELIVERED, FAILED, FRIEND_INFO, TAGS, TAKEN, ago, numbered
+from tests.support.host import DELIVERED, FAILED, FRIEND_INFO, HALF_A_PAIR, SKIPPED, TAGS, TAKEN, ago, numbered
 from tests.support.receiver import hang
 from tests.support.site import SECRET
 from tests.support.waiting import wait_until
@@ -133,3 +133,26 @@ def test_migrate_adds_nothing_to_the_hosts_databases(host, relay):
     assert relay.run("migrate").returncode == 0
     assert relay.run("makemigrations", "--check", "--dry-run").returncode == 0
     assert [len(connections[alias].introspection.table_names()) for alias in ("host", "callback")] == [6, 1]
+
+
+@pytest.mark.mysql
+@pytest.mark.parametrize("column", ["endpoint_url", "signing_secret"])
+def test_a_setting_that_is_not_unicode_affects_only_its_bot(host, receiver, relay, column):
+    host.add_bot(1, line=receiver.url(), lme=receiver.url())
+    host.add_bot(2)
+    host.sql(f"UPDATE webhook_relay_setting SET {column} = {HALF_A_PAIR} WHERE bot_id = 2")
+    host.add_callbacks(2)
+    host.add_callbacks(1)
+    relay.drain(timeout=30)
+    assert host.flags() == [SKIPPED, DELIVERED]
+
+
+def test_a_drain_sends_every_held_request_of_an_ordered_lane(host, receiver, relay):
+    relay.env |= {"RELAY_LME_ORDERED": "on", "RELAY_LME_RETRY_SECONDS": "3600", "RELAY_POLL_SECONDS": None}
+    host.add_bot(1, lme=receiver.url())
+    host.add_tags(1, range(12_000))
+    relay.env["LARAVEL_APP_KEY"] = "w" * 32
+    relay.drain(expect=1)
+    del relay.env["LARAVEL_APP_KEY"]
+    relay.drain()
+    assert [tag for request in receiver.requests for tag in request.tag_ids] == [*range(12_000)]

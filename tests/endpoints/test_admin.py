@@ -179,3 +179,10 @@ def test_a_failure_is_a_dead_letter_in_the_shared_pages(app, admin_client, recei
     engine.run()
     page = admin_client.get(f"/admin/delivery/delivery/{Delivery.objects.get().pk}/change/").text
     assert all(text in page for text in ("Yamada", event, "410", "order_id"))
+
+
+@pytest.mark.parametrize("account", ["abc", "1.5", "\x00", str(2**70)])
+@pytest.mark.parametrize("model", ["endpoint", "apikey"])
+def test_an_account_that_is_no_id_is_an_error_in_the_form(operator, model, account):
+    assert operator.get(f"{ROOT}/{model}/add/", {"account": account}).status_code == 200
+    assert "account" in errors(operator.post(f"{ROOT}/{model}/add/", {"account": account}))

@@ -114,3 +114,23 @@ def test_a_worker_that_read_an_older_cursor_cannot_save(host, engine):
     slow_page.finish()
     assert Scan.objects.get(source=CALLBACKS).cursor == 9
     assert sorted(OpenRange.objects.values_list("first", "last")) == [(1, 1), (5, 8)]
+
+
+def test_a_new_worker_looks_at_every_open_id_at_once(host, receiver, engine, clock):
+    add(host, 1, status=0)
+    engine.run()
+    clock.advance(minutes=6)
+    engine.run()
+    finish(host, 1)
+    engine.run()
+    assert arrived(receiver) == [1]
+
+
+@pytest.mark.parametrize("row", [1, 499, 999])
+def test_more_open_ranges_than_fit_a_page_are_all_looked_at(host, receiver, engine, row):
+    rows = [{"bot_id": 1 + n % 2, "request": '{"n":1}', "status": 2 * (n % 2)} for n in range(1000)]
+    host.insert(CALLBACKS, [each | {"created_at": ago()} for each in rows])
+    engine.run()
+    finish(host, row)
+    engine.run()
+    assert arrived(receiver) == [1]

@@ -124,3 +124,11 @@ def test_retention_keeps_what_a_rescan_would_need(host, receiver, engine, clock)
     assert sum(remove_finished(clock() + timedelta(days=1), active_channels())) == 1
     engine.run()
     assert (Link.objects.get().row_id, host.flags(), len(receiver.requests)) == (2, [DELIVERED] * 2, 2)
+
+
+def test_a_full_counter_stays_full(host, receiver, engine):
+    receiver.default = 500
+    host.change(1, consecutive_failure_count=2**31 - 1)
+    host.add_callbacks(1)
+    engine.run()
+    assert (host.flags(), len(host.errors()), host.setting(1, COUNTER)) == ([FAILED], 1, 2**31 - 1)

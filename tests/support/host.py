@@ -11,6 +11,8 @@ from tests.support.site import APP_KEY, SECRET
 
 CALLBACKS, TAGS, FRIEND_INFO = TABLES = ("callback_event", "tag_history", "friend_info_history")
 TAKEN, DELIVERED, FAILED, SKIPPED = 1, 2, 3, 4
+HALF_A_PAIR = "CONVERT(X'61EDA0BD' USING utf8mb4)"
+"""SQL for text that MySQL stores, though it is not Unicode."""
 
 
 def ago(**span):

@@ -11,7 +11,7 @@ from django.urls import URLPattern, path
 
 from relay.admin.endpoints.endpoint_form import EndpointForm
 from relay.admin.endpoints.operations import OPERATIONS
-from relay.admin.endpoints.shared import ModelAdmin, link, page, shown_once
+from relay.admin.endpoints.shared import OwnedAdmin, link, page, shown_once
 from relay.endpoints import encryption, registry, routes
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import Endpoint
@@ -34,15 +34,13 @@ class StateFilter(admin.SimpleListFilter):
 
 
 @admin.register(Endpoint)
-class EndpointAdmin(ModelAdmin):
+class EndpointAdmin(OwnedAdmin):
     form = EndpointForm
     list_display = ("id", "address", "owner", "contract", "on", "failure_count", "disabled_reason")
     list_display_links = ("id", "address")
     list_filter = (StateFilter,)
-    list_select_related = ("account",)
     search_fields = ("=id", "account__name", "=account__reference", "description")
     search_help_text = "An id, a description, or an account's name or reference."
-    autocomplete_fields = ("account",)
 
     def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
         if not obj:

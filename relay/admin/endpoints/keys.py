@@ -7,7 +7,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
-from relay.admin.endpoints.shared import ModelAdmin, ModelForm, shown_once
+from relay.admin.endpoints.shared import ModelForm, OwnedAdmin, shown_once
 from relay.endpoints import keys
 from relay.endpoints.models import ApiKey, Scope
 
@@ -29,13 +29,11 @@ class KeyForm(ModelForm):
 
 
 @admin.register(ApiKey)
-class KeyAdmin(ModelAdmin):
+class KeyAdmin(OwnedAdmin):
     form = KeyForm
     list_display = ("key", "owner", "name", "scope_list", "created_at", "in_force")
-    list_select_related = ("account",)
     search_fields = ("start", "name", "account__name")
     search_help_text = "A key's first ten characters, its name or its account's."
-    autocomplete_fields = ("account",)
     actions = ("revoke",)
 
     def get_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> Any:

@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.widgets import AutocompleteSelect
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import reverse
@@ -21,6 +22,22 @@ if TYPE_CHECKING:
     ModelForm = forms.ModelForm[Any]
 else:
     ModelAdmin, ModelForm = admin.ModelAdmin, forms.ModelForm
+
+
+class _AccountSelect(AutocompleteSelect):
+    def optgroups(self, name: str, value: Any, attrs: Any = None) -> Any:
+        """Django looks up whatever was sent, even after the form has refused it."""
+        return super().optgroups(name, [each for each in value if each.isdecimal() and len(each) < 19], attrs)
+
+
+class OwnedAdmin(ModelAdmin):
+    """For what belongs to an account, or else to the platform."""
+
+    list_select_related = ("account",)
+    autocomplete_fields = ("account",)
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        return super().formfield_for_foreignkey(db_field, request, widget=_AccountSelect(db_field, self.admin_site))
 
 
 def contract_choices() -> list[tuple[str, str]]:

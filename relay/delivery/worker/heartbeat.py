@@ -23,7 +23,7 @@ _SUMMARY_SECONDS = 60
 class Heartbeat:
     def __init__(self, dispatchers: Sequence[Dispatcher], troubles: Troubles) -> None:
         self.name = f"{socket.gethostname()[:80]}:{os.getpid()}:{secrets.token_hex(2)}"
-        self.started_at = clock.now()
+        self._started_at = clock.now()
         self.channels = ", ".join(dispatcher.channel.name for dispatcher in dispatchers)
         self._dispatchers, self._troubles = dispatchers, troubles
         self._summed: Counter[str] = Counter()
@@ -34,7 +34,7 @@ class Heartbeat:
         state = {"seen_at": now, "in_flight": self._in_flight(), "trouble": "\n".join(self._troubles.current())}
         if not Worker.objects.filter(name=self.name).update(**state):
             Worker.objects.filter(seen_at__lt=now - timedelta(days=1)).delete()
-            Worker.objects.create(name=self.name, channels=self.channels, started_at=self.started_at, **state)
+            Worker.objects.create(name=self.name, channels=self.channels, started_at=self._started_at, **state)
         return False
 
     def sign_off(self) -> None:

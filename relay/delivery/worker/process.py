@@ -13,7 +13,7 @@ from typing import Any
 from django.conf import settings
 from django.db import Error, OperationalError, connections
 
-from relay.delivery import controls, network
+from relay.delivery import clock, controls, network
 from relay.delivery.channel import Channel, Source
 from relay.delivery.models import Queued
 from relay.delivery.reports import Reporter
@@ -34,6 +34,7 @@ class Process:
         self._channels, self._drain = channels, drain
         self._signals = 0
         self._claiming = True
+        self._prepared_at = clock.now()
         self._client = network.client()
         self._troubles = Troubles()
         self._dispatchers = [
@@ -80,6 +81,7 @@ class Process:
         schema.verify()
         # A restart is how a new key arrives, so what is held is looked at again now.
         controls.hasten(Queued.objects.filter(held_since__isnull=False))
+        self._prepared_at = clock.now()
 
     def _add_loops(self, dispatcher: Dispatcher) -> None:
         channel = dispatcher.channel
@@ -129,7 +131,7 @@ class Process:
         if not all(loop.idle for loop in self._intake + self._dispatch) or self._in_flight():
             return None
         try:
-            if not leftovers.worth_waiting(self._channels, self._heartbeat.started_at):
+            if not leftovers.worth_waiting(self._channels, self._prepared_at):
                 return leftovers.describe(self._channels)
         except Error:
             connections.close_all()

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS, connections
+from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
@@ -28,8 +28,6 @@ def keep_alive() -> None:
 def _limit_waits(connection: BaseDatabaseWrapper, **_: Any) -> None:
     if connection.vendor != "mysql":
         return
-    # While a statement waits for one of the host's rows it holds others, so it gives up early.
-    lock_wait = 5 if connection.alias == DEFAULT_DB_ALIAS else 1
     with connection.cursor() as cursor:
         # The server ends a silent session, which frees the locks of a worker that froze in a transaction.
-        cursor.execute("SET SESSION wait_timeout = 10, innodb_lock_wait_timeout = %s", [lock_wait])
+        cursor.execute("SET SESSION wait_timeout = 10, innodb_lock_wait_timeout = LEAST(@@innodb_lock_wait_timeout, 5)")

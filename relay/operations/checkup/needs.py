@@ -59,5 +59,5 @@ def _of_source(table: SourceTable) -> Need:
     if not table.flag:
         return Need(table.model, named)
     definition = "TINYINT NULL" if settings.RELAY_FLAG_PENDING is None else "TINYINT NOT NULL DEFAULT 0"
-    named[table.flag] = (" and ".join(dict.fromkeys([SourceTable.flag_setting, table.flag_setting])), definition)
+    named[table.flag] = (table.flag_named_by, definition)
     return Need(table.model, named, index=[table.flag], updates=[table.flag])

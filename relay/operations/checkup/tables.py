@@ -11,15 +11,13 @@ from relay.operations.checkup.definitions import DEFINITIONS
 from relay.operations.checkup.findings import Finding, failure, ok, warning
 from relay.operations.checkup.needs import Need
 
-_DENIED = (1142, 1143)
-
 
 def columns(need: Need) -> list[Finding]:
     """Only what is wrong."""
     try:
         schema.require_column(need.model, "id")
     except ImproperlyConfigured as error:
-        return [failure(str(error), grant(need) if "may not read" in str(error) else _create(need))]
+        return [failure(str(error), grant(need) if isinstance(error, schema.MayNotRead) else _create(need))]
     connection = connections[need.alias]
     fields = {
         str(field.column): (
@@ -34,7 +32,7 @@ def columns(need: Need) -> list[Finding]:
             schema.require_column(need.model, column, setting)
         except ImproperlyConfigured as error:
             add = f"ALTER TABLE {need.full_name} ADD COLUMN `{column}` {definition.upper()};"
-            found.append(failure(str(error), grant(need) if "may not read" in str(error) else add))
+            found.append(failure(str(error), grant(need) if isinstance(error, schema.MayNotRead) else add))
     return found
 
 
@@ -82,7 +80,7 @@ def _writes(need: Need) -> Iterator[Finding]:
         try:
             sql.select(f"EXPLAIN {statement}", using=need.alias)
         except DatabaseError as error:
-            if error.args[0] not in _DENIED:
+            if error.args[0] not in sql.DENIED:
                 raise
             denied.append(privilege)
     if denied:
