@@ -312,7 +312,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="delivery",
-            index=models.Index(fields=["destination", "state", "finished_at"], name="delivery_destination_state"),
+            index=models.Index(
+                fields=["destination", "state", "finished_at", "id", "cause"], name="delivery_destination_state"
+            ),
         ),
         migrations.AddIndex(
             model_name="delivery",

@@ -49,8 +49,10 @@ class Delivery(models.Model):
             models.Index(fields=["destination", "id"], name="delivery_log"),
             # Retention, and what failed in a time range.
             models.Index(fields=["state", "finished_at"], name="delivery_state"),
-            # The same for one destination.
-            models.Index(fields=["destination", "state", "finished_at"], name="delivery_destination_state"),
+            # The same for one destination, in order of id; a replay counts its causes without reading a row.
+            models.Index(
+                fields=["destination", "state", "finished_at", "id", "cause"], name="delivery_destination_state"
+            ),
             # The same for one cause.
             models.Index(fields=["cause", "finished_at"], name="delivery_cause"),
             # From an error row or an event to its deliveries.
