@@ -62,9 +62,10 @@ def delay(bench, dead=0, path="/hang", seconds=35):
     bench.add_bots(range(1, dead + 1), path)
     bench.add_bots([HEALTHY_BOT], "/timed")
     bench.start()
+    figures, unseen = {}, f"SELECT 1 FROM {CALLBACKS} WHERE status_sync IS NULL LIMIT 1"
     if dead:
         bench.write_callbacks(dead * 500, dead)
-        bench.rate_until(lambda: not bench.host.sql(f"SELECT 1 FROM {CALLBACKS} WHERE status_sync IS NULL LIMIT 1"), 0)
+        figures["intake_rate"] = bench.rate_until(lambda: not bench.host.sql(unseen), dead * 500)
     committed, spacing, end = [], random.Random(1), time.monotonic() + seconds
     while time.monotonic() < end:
         bench.host.add_callbacks(HEALTHY_BOT)
@@ -74,7 +75,8 @@ def delay(bench, dead=0, path="/hang", seconds=35):
     wait_until(lambda: delivered.count() == len(committed))
     arrivals = bench.nginx.arrivals()
     delays = [arrivals[delivery.uuid] - at for delivery, at in zip(delivered, committed, strict=True)]
-    return {"p95_ms": quantiles(delays, n=20)[-1] * 1000, "max_ms": max(delays) * 1000, "MB": bench.peak_megabytes()}
+    figures |= {"p95_ms": quantiles(delays, n=20)[-1] * 1000, "max_ms": max(delays) * 1000}
+    return figures | {"MB": bench.peak_megabytes()}
 
 
 def django_q2(bench, tasks=20_000):

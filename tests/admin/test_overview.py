@@ -5,7 +5,10 @@ import pytest
 from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
+from relay.channels import active_channels
 from relay.delivery import controls
+from relay.delivery.models import Delivery
+from relay.delivery.replay import replay
 from relay.operations import cluster
 from tests.admin.browsing import BOTS, DELIVERIES, ERRORS, HISTORY, OVERVIEW, PAUSES, REPLAYS, listed, words
 from tests.operations.history import add_deliveries, add_errors, add_worker, exhaust
@@ -47,6 +50,8 @@ def test_every_figure_links_to_as_many_rows(operator, host, receiver, engine, cl
     assert len(figures) > 20
     for link, figure in figures:
         assert len(listed(operator.get(html.unescape(link)))) == int(figure), link
+    replay(list(Delivery.objects.filter(state="failed").values_list("pk", flat=True)), active_channels())
+    assert "Bot 2 · line 3 0 Being replayed" in words(operator.get(OVERVIEW))
 
 
 def test_a_table_that_awaits_its_baseline_is_shown_with_its_rows(operator, host):
