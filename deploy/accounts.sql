@@ -8,6 +8,7 @@
 --   status_sync    with RELAY_FLAG_COLUMN, if you set that
 --
 -- Run each part on the server that holds its database. Parts 2 and 3 need the host's migrations to have run.
+-- An anonymous ''@'localhost', which some installers leave, hides these accounts from local clients: drop it.
 -- With RELAY_CHANNELS empty, only part 1 is needed.
 
 -- 1. DATABASE_URL: the relay's own tables.

@@ -7,8 +7,9 @@ from importlib import import_module
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
-from django.db import OperationalError, ProgrammingError
+from django.db import DatabaseError, OperationalError
 
+import relay
 from relay.delivery import sql
 from relayproject import env
 
@@ -17,6 +18,9 @@ _HELP = {"help", "--help", "-h"}
 
 def main() -> None:
     command = sys.argv[1] if sys.argv[1:] else "help"
+    if command == "--version":
+        print(f"webhook-relay {relay.__version__}")
+        return
     if command in _HELP or sys.argv[2:] in (["--help"], ["-h"]):
         os.environ.setdefault("SECRET_KEY", "help needs none")
     with ExitStack() as stack:
@@ -38,9 +42,13 @@ def _run() -> None:
     try:
         load_settings()
         execute_from_command_line(sys.argv)
-    except (ImproperlyConfigured, OperationalError) as error:
+    except ImproperlyConfigured as error:
         sys.exit(f"error: {error}")
-    except ProgrammingError as error:
-        if error.args[0] != sql.NO_TABLE:
+    except DatabaseError as error:
+        if sql.is_missing_table(error):
+            sys.exit(
+                f"error: {error.args[-1]}. Run `manage.py migrate`, or if it is the host's, `manage.py relay_check`."
+            )
+        if not isinstance(error, OperationalError):
             raise
-        sys.exit(f"error: {error.args[1]}. Run `manage.py migrate`, or if it is the host's, `manage.py relay_check`.")
+        sys.exit(f"error: {error}")

@@ -71,12 +71,21 @@ def _parse(url: str, setting: str) -> Database:
                 f"{setting} names a file in a folder that does not exist. "
                 "Create it, and write an absolute path with four slashes: sqlite:////path/to/file."
             )
+        if not _may_be_sqlite(Path(database["NAME"])):
+            raise ImproperlyConfigured(f"{setting} names a file that is no SQLite database. Set it to a new file.")
         options = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"}
     elif find_spec("MySQLdb"):
         options = {"connect_timeout": 5}
     else:
         raise ImproperlyConfigured(f"{setting} names MySQL, but mysqlclient is missing. Install the `mysql` extra.")
     return database | {"OPTIONS": options | _options(database.get("OPTIONS", {}), setting), "SETTING": setting}
+
+
+def _may_be_sqlite(path: Path) -> bool:
+    if not path.is_file():
+        return True
+    with path.open("rb") as file:
+        return b"SQLite format 3".startswith(file.read(15))
 
 
 def _options(query: dict[str, Any], setting: str) -> dict[str, Any]:

@@ -36,7 +36,9 @@ def read(name: str, convert: Callable[[str], T], default: D, expected: str, *, s
 
 def items(name: str, convert: Callable[[str], T], default: str, expected: str, *, secret: bool = False) -> list[T]:
     value = text(name, default)
-    parts = filter(None, map(_unquote, value.split(",") if secret else re.split("[,、]", _narrow(value))))
+    parts = list(filter(None, map(_unquote, value.split(",") if secret else re.split("[,、]", _narrow(value)))))
+    if default and not parts:
+        parts = [value]  # commas alone, which no conversion takes
     return [_convert(name, part, convert, f"{expected}, separated by commas", secret) for part in parts]
 
 

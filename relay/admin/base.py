@@ -99,9 +99,7 @@ class Pages(admin.ModelAdmin):  # type: ignore[type-arg]
 
     def get_urls(self) -> list[URLPattern]:
         prefix = f"{self.opts.app_label}_{self.opts.model_name}"
-        patterns = [
-            *(path(f"{name}/", self._view(name), name=f"{prefix}_{name}") for name in {**self.gets, **self.posts})
-        ]
+        patterns = [path(f"{name}/", self._view(name), name=f"{prefix}_{name}") for name in {**self.gets, **self.posts}]
         return [*patterns, *super().get_urls()]
 
     def record(self, request: HttpRequest, objects: Iterable[tuple[object, str]], message: str) -> None:

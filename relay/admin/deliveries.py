@@ -79,7 +79,7 @@ class DeliveryPages(DeliveryActions):
         name = request.GET.get("source", "")
         if name == EVENTS:
             return redirect("admin:endpoints_outboxrow_changelist")
-        if not (source := {it.name: it for channel in lme.enabled() for it in channel.sources}.get(name)):
+        if not (source := lme.sources().get(name)):
             raise Http404
         try:
             rows = source.unseen_rows.listing(PAGE_SIZE)

@@ -43,7 +43,7 @@ class DeliveryActions(Pages):
             self.record(request, named, "Asked for a replay.")
             (messages.success if result.queued else messages.warning)(request, replays.summary(result))
         else:
-            notes = [replays.MANNER]
+            notes = [replays.MANNER, *replays.obstacles(set(ready.values_list("destination", flat=True)))]
             if arrived := states.get(State.DELIVERED):
                 notes.append(f"{counted(arrived, 'of them has', 'of them have')} arrived before.")
             if count < len(ids):
@@ -63,16 +63,17 @@ class DeliveryActions(Pages):
     def cancel(self, request: HttpRequest) -> HttpResponse:
         waiting = _waiting(request)
         with suppress(ValueError):
-            # What arrived after the question was not agreed to.
-            return self._cancel(request, waiting.filter(pk__lte=typed.number(request.POST.get("confirmed", ""))))
-        count, newest = waiting.aggregate(count=Count("pk"), newest=Max("pk")).values()
+            # What arrived or was replayed after the question was not agreed to.
+            pk, time = request.POST.get("confirmed", "").split()
+            return self._cancel(request, waiting.filter(pk__lte=typed.number(pk), queued_at__lte=typed.moment(time)))
+        count, newest, at = waiting.aggregate(count=Count("pk"), newest=Max("pk"), at=Max("queued_at")).values()
         if not count:
             return _none_waiting(request)
         title = f"Cancel {counted(count, 'waiting delivery', 'waiting deliveries')}?"
         notes = [
             "They will not be sent, and count as no failure. They stay in the log, and can be replayed from there."
         ]
-        return ask(request, title, "Cancel deliveries", notes, answer=newest, drastic=True)
+        return ask(request, title, "Cancel deliveries", notes, answer=f"{newest} {at.isoformat()}", drastic=True)
 
     def _cancel(self, request: HttpRequest, waiting: QuerySet[Queued]) -> HttpResponse:
         ids, cancelled = list(waiting.values_list("pk", flat=True)), 0
@@ -84,7 +85,7 @@ class DeliveryActions(Pages):
                 yield cancelled
 
         cluster.work_a_while(steps(), _REQUEST_SECONDS)
-        self._record_waiting(request, Delivery.objects.filter(state=State.CANCELLED), "Cancelled", cancelled)
+        self._record_waiting(request, Delivery.objects.filter(pk__in=ids, queued=None), "Cancelled", cancelled)
         messages.success(request, f"{counted(cancelled)} cancelled.")
         if left := len(ids) - cancelled:
             messages.warning(request, f"In flight, or too many for one go: {left:,}. Cancel again for those.")

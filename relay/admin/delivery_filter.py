@@ -9,11 +9,12 @@ from relay.admin import links
 from relay.admin.forms import ANY, Filter, Typed, cause_field, position_field, source_field, time_field
 from relay.delivery.models import State
 from relay.operations import typed
-from relay.operations.delivery_search import HELD, Wanted
+from relay.operations.delivery_search import HELD, RETRYING, Wanted
 
 _STATES = {
     State.FAILED: "Failed",
     State.PENDING: "Waiting",
+    RETRYING: "Retrying",
     HELD: "Held",
     State.DELIVERED: "Delivered",
     State.SKIPPED: "Skipped",

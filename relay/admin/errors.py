@@ -1,9 +1,6 @@
 """The host's error rows, which customers read too. Nobody can change them here."""
 
-import csv
-from collections.abc import Iterator, Sequence
-from io import StringIO
-from itertools import chain
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from django import forms
@@ -15,20 +12,7 @@ from relay.admin.base import PAGE_SIZE, HostPages, show
 from relay.admin.forms import ANY, Filter, Typed, position_field, time_field
 from relay.delivery.models import Delivery
 from relay.lme.models import ErrorRow
-from relay.operations import error_search, explanations, typed
-from relay.operations.wording import wall_time
-
-_COLUMNS = [
-    "id",
-    "occurred_at",
-    "bot_id",
-    "channel",
-    "source_row",
-    "event_type",
-    "error_code",
-    "http_status",
-    "meaning",
-]
+from relay.operations import error_csv, error_search, explanations, typed
 
 
 class Explained(NamedTuple):
@@ -88,27 +72,6 @@ class ErrorPages(HostPages):
         form = ErrorFilter(request.GET)
         if not form.is_valid():
             return show(request, "errors", "Errors", form=form)
-        batches = form.wanted().export(form.cleaned_data["before"])
-        # The first batch is read now, while a database error can still become a page. Excel needs the mark for UTF-8.
-        parts = chain(["\ufeff", _csv([_COLUMNS]), _csv(_lines(next(batches)))], map(_csv, map(_lines, batches)))
+        parts = error_csv.parts(form.wanted().export(form.cleaned_data["before"]))
         disposition = {"Content-Disposition": 'attachment; filename="errors.csv"'}
         return StreamingHttpResponse(parts, content_type="text/csv; charset=utf-8", headers=disposition)
-
-
-def _lines(errors: Sequence[ErrorRow]) -> Iterator[Sequence[object]]:
-    for error in errors:
-        time = error.occurred_at and wall_time(error.occurred_at)
-        words = _as_text(error.event_type), _as_text(error.error_code)
-        meaning = explanations.of_error(error.error_code, error.http_status)
-        yield error.pk, time, error.bot_id, error.channel, error.queue_id, *words, error.http_status, meaning
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would take these for the start of a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(tuple("=+-@＝＋－＠")) or cell.startswith(("\t", "\r")) else cell
-
-
-def _csv(lines: Sequence[Sequence[object]] | Iterator[Sequence[object]]) -> str:
-    text = StringIO()
-    csv.writer(text).writerows(lines)
-    return text.getvalue()

@@ -62,6 +62,7 @@ class ReplayPages(Pages):
             return show(request, "replay_new", "Replay what failed", opts=self.opts, form=form)
         failures = form.failures()
         counts = failures.by_cause()
+        affected = [name for name in failures.destinations if failures.deliveries().filter(destination=name).exists()]
         exact = {"since": failures.since.isoformat(), "until": failures.until.isoformat()}
         return show(
             request,
@@ -73,7 +74,7 @@ class ReplayPages(Pages):
             total=sum(counts.values()),
             causes=[(cause, dict(Cause.choices).get(cause, cause), count) for cause, count in counts.items()],
             fields={name: request.GET.get(name, "") for name in form.fields} | exact,
-            manner=replays.MANNER,
+            notes=[replays.MANNER, *replays.obstacles(affected)],
             warning=replays.WARNING,
         )
 

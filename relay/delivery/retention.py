@@ -1,9 +1,11 @@
 """Removing finished deliveries."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
+from django.db import DatabaseError
 from django.db.models import Q
 
 from relay.delivery import sql
@@ -11,11 +13,14 @@ from relay.delivery.channel import Channel, channel_of
 from relay.delivery.models import Attempt, Delivery, State
 from relay.delivery.replay import replayable
 
+logger = logging.getLogger(__name__)
+
 _BATCH = 200
 
 
 def remove_finished(before: datetime, channels: Mapping[str, Channel]) -> Iterator[int]:
     """Removes one small batch at each step and yields its size. Deliveries of other channels are kept."""
+    usable = dict(channels)
     for state in State.values:
         if state == State.PENDING:
             continue
@@ -25,11 +30,16 @@ def remove_finished(before: datetime, channels: Mapping[str, Channel]) -> Iterat
             by_channel = defaultdict(set)
             for pk, destination, _ in page:
                 by_channel[channel_of(destination)].add(pk)
-            yield sum(
-                _remove(channels[name], ids - set(channels[name].still_needed(ids)), before)
-                for name, ids in by_channel.items()
-                if name in channels
-            )
+            removed = 0
+            for name in by_channel.keys() & usable.keys():
+                try:
+                    needed = usable[name].still_needed(by_channel[name])
+                except DatabaseError as error:  # it asks a database of the channel's, which may be down
+                    logger.warning("Retention leaves the deliveries of %s for later. %s", name, error)
+                    del usable[name]
+                else:
+                    removed += _remove(usable[name], by_channel[name] - set(needed), before)
+            yield removed
             last_id, _, last_time = page[-1]
             rest = old.filter(Q(finished_at__gt=last_time) | Q(pk__gt=last_id), finished_at__gte=last_time)
 

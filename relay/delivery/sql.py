@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, OperationalError, connection, connections
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection, connections
 from django.db.transaction import atomic
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-LOCK_WAIT_TIMEOUT, DEADLOCK, NO_TABLE, NO_COLUMN = 1205, 1213, 1146, 1054
-DENIED = (1142, 1143)
+LOCK_WAIT_TIMEOUT, DEADLOCK = 1205, 1213
+_NO_TABLE, _NO_COLUMN, _DENIED = 1146, 1054, (1142, 1143)
 # Every server that we support takes this much in one packet.
 _STATEMENT_BYTES = 3 * 1024 * 1024
 
@@ -77,8 +77,20 @@ def is_mysql(using: str = DEFAULT_DB_ALIAS) -> bool:
     return connections[using].vendor == "mysql"
 
 
-def is_contention(error: OperationalError) -> bool:
+def is_contention(error: DatabaseError) -> bool:
     return error.args[0] in (LOCK_WAIT_TIMEOUT, DEADLOCK)
+
+
+def is_missing_table(error: DatabaseError) -> bool:
+    return error.args[0] == _NO_TABLE or str(error).startswith("no such table")
+
+
+def is_missing_column(error: DatabaseError) -> bool:
+    return error.args[0] == _NO_COLUMN or str(error).startswith("no such column")
+
+
+def is_denied(error: DatabaseError) -> bool:
+    return error.args[0] in _DENIED
 
 
 def numbers(values: Iterable[int]) -> str:

@@ -40,10 +40,6 @@ def start_in_background() -> None:
     _background.submit(_run_apart)
 
 
-def wait_for_background() -> None:
-    _background.submit(bool).result()
-
-
 def _run_apart() -> None:
     try:
         every_minute()

@@ -102,8 +102,11 @@ class LmeChannel(BotChannel):
             BotSetting.objects.filter(signing_secret__gt="").order_by("-pk").values_list("signing_secret", flat=True)
         )
         verdicts = [self._route(bots.Target("", secret, "")) for secret in stored[:200]]
-        if verdicts and all(isinstance(verdict, Hold) for verdict in verdicts):
-            logger.warning("LARAVEL_APP_KEY opens none of the stored secrets, so channel 2 will be held. Check it")
+        holds = [verdict for verdict in verdicts if isinstance(verdict, Hold)]
+        if holds and len(holds) == len(verdicts):
+            logger.warning(
+                "The app key opens none of the stored secrets, so channel 2 will be held. %s", holds[0].reason
+            )
 
     def _route(self, target: bots.Target) -> Verdict:
         try:
@@ -125,3 +128,8 @@ def _identify(message: Message) -> dict[str, str]:
 def enabled() -> list[BotChannel]:
     kinds = {bots.LINE.name: LineChannel, bots.LME.name: LmeChannel}
     return [kinds[name]() for name in settings.RELAY_CHANNELS]
+
+
+def sources() -> dict[str, Intake]:
+    """Those of the enabled channels, by table name."""
+    return {source.name: source for channel in enabled() for source in channel.sources}

@@ -9,6 +9,8 @@ from functools import lru_cache
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.padding import PKCS7
 
+WRONG_KEY = "LARAVEL_APP_KEY does not open the signing secret"
+
 _SERIALIZED_SECRET = re.compile(rb's:38:"(whsec_[A-Za-z0-9]{32})";')
 
 
@@ -33,12 +35,12 @@ def open_secret(stored: str | None, keys: tuple[bytes, ...]) -> str:
         iv, value, mac = (payload[part].encode() for part in ("iv", "value", "mac"))
         key = next((key for key in keys if hmac.compare_digest(_mac(key, iv + value), mac)), None)
         if key is None:
-            raise UnreadableSecret("LARAVEL_APP_KEY does not open the signing secret")
+            raise UnreadableSecret(WRONG_KEY)
         plaintext = _decrypt(key, b64decode(iv, validate=True), b64decode(value, validate=True))
     except (ValueError, TypeError, KeyError, AttributeError):
         raise UnreadableSecret("The signing secret is not in Laravel's encrypted form") from None
     if not (match := _SERIALIZED_SECRET.fullmatch(plaintext)):
-        raise UnreadableSecret("The signing secret is not whsec_ and 32 letters and digits")
+        raise UnreadableSecret("The signing secret decrypts, but not to a serialized whsec_ and 32 letters and digits")
     return match[1].decode()
 
 

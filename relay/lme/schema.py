@@ -26,16 +26,16 @@ def require_column(model: type[HostModel], column: str, setting: str = "") -> No
     try:
         sql.select(f"SELECT `{column}` FROM {table} LIMIT 0", using=model.host_database)
     except DatabaseError as error:
-        if error.args[0] == sql.NO_TABLE or str(error).startswith("no such table"):
+        if sql.is_missing_table(error):
             problem = (
                 f"The database in {database} has no table {table}. Run the host's migrations, "
                 "check HOST_DATABASE_URL and CALLBACK_DATABASE_URL, or leave its channel out of RELAY_CHANNELS."
             )
-        elif error.args[0] == sql.NO_COLUMN or str(error).startswith("no such column"):
+        elif sql.is_missing_column(error):
             problem = (
                 f"The table {table} has no column {column}. Run the host's migrations, or check {setting or database}."
             )
-        elif error.args[0] in sql.DENIED:
+        elif sql.is_denied(error):
             raise MayNotRead(
                 f"The account in {database} may not read {table}.{column}, or that table is missing. "
                 "`manage.py relay_check` prints the grants that it needs."

@@ -21,10 +21,11 @@ class UnseenRows:
         """The oldest, each as its id, its bot and its time on the host's wall clock."""
         return self._table.select("id, bot_id, CAST(created_at AS CHAR)", self._oldest(limit))
 
-    def count_for(self, bots: Collection[int], limit: int) -> int:
-        """Among the newest, whether or not the host has finished with them."""
-        totals = f"COUNT(CASE WHEN bot_id IN ({sql.numbers(bots)}) THEN 1 END)"
-        return int(self._table.total(totals, f"{self._all()} ORDER BY id DESC LIMIT {limit:d}")[0][0])
+    def count_for(self, bots: Collection[int], limit: int) -> int | None:
+        """Whether or not the host has finished with them. None if all bots together have `limit` or more."""
+        totals = f"COUNT(*), COUNT(CASE WHEN bot_id IN ({sql.numbers(bots)}) THEN 1 END)"
+        ((rows, theirs),) = self._table.total(totals, f"{self._all()} LIMIT {limit:d}")
+        return theirs if rows < limit else None
 
     def _oldest(self, limit: int) -> str:
         return f"{self._all()} AND {self._table.ready} ORDER BY id LIMIT {limit:d}"

@@ -75,7 +75,7 @@ def _follow(symptom: Symptom) -> None:
         )
         try:
             send_mail(f"[webhook-relay] {symptom.headline}", text, None, settings.RELAY_ALERT_EMAILS)
-        except OSError as error:
+        except (OSError, ValueError) as error:
             row.update(alerted=False)
             logger.error("The alert could not be sent, and will be tried again. Check EMAIL_URL: %s", error)
 

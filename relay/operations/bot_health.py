@@ -13,7 +13,7 @@ from relay.delivery.models import Pause
 from relay.lme import bots
 from relay.lme.laravel import UnreadableSecret
 from relay.lme.models import BotSetting
-from relay.operations import switches, typed
+from relay.operations import typed, url_checks
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ def sending_to(text: str) -> set[int]:
 def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
     """It takes as many queries for one bot as for a page of them, and looks no name up."""
     targets = {side: bots.targets(side, [row.bot_id for row in rows]) for side in sides()}
-    refusals = switches.refusals((it.url for found in targets.values() for it in found.values() if it.url), 0)
+    refusals = url_checks.refusals((it.url for found in targets.values() for it in found.values() if it.url), 0)
     paused = controls.paused()
 
     def channel(row: BotSetting, side: bots.Side) -> ChannelHealth:

@@ -8,7 +8,7 @@ from relay.lme.models.host import MAIN
 
 def in_use() -> list[str]:
     """The aliases that the channels in `RELAY_CHANNELS` need."""
-    aliases = [source.table.using for channel in channels.enabled() for source in channel.sources]
+    aliases = [source.table.using for source in channels.sources().values()]
     return list(dict.fromkeys([MAIN, *aliases])) if aliases else []
 
 

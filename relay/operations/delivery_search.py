@@ -15,8 +15,8 @@ from relay.lme.tables import Callbacks, FriendInfo, Tags
 from relay.operations.paging import EPOCH, Search, given
 
 WINDOW = 5000
-HELD = "held"
-"""Not a state, but the part of `State.PENDING` that operators ask for most."""
+HELD, RETRYING = "held", "retrying"
+"""Not states, but the parts of `State.PENDING` that operators ask for most."""
 
 _FINISHED = [state for state in State.values if state != State.PENDING]
 _TABLES = (Callbacks, Tags, FriendInfo)
@@ -49,13 +49,13 @@ class Wanted:
 
     @property
     def is_waiting(self) -> bool:
-        return self.state in (State.PENDING, HELD)
+        return self.state in (State.PENDING, HELD, RETRYING)
 
     def waiting(self) -> QuerySet[Queued]:
         times = given(queued_at__gte=self.since, queued_at__lt=self.until)
         chosen = given(destination__in=self.destinations, source=self.source, delivery__cause=self.cause)
-        held = given(held_since__isnull=False if self.state == HELD else None)
-        return Queued.objects.filter(times, chosen, held, self._named())
+        part = {HELD: Q(held_since__isnull=False), RETRYING: Q(attempts__gt=0)}.get(self.state, Q())
+        return Queued.objects.filter(times, chosen, part, self._named())
 
     def search(self, window: int | None = WINDOW) -> Search:
         if self.is_waiting:

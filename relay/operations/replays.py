@@ -2,7 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -13,16 +14,17 @@ from django_q.tasks import async_task
 from relay.channels import active_channels
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import Channel
+from relay.delivery.channel import Channel, Drop, channel_of, destination_name, number_of
 from relay.delivery.models import Delivery, State
 from relay.delivery.replay import Replayed, replay
 from relay.models import ReplayJob
+from relay.operations.paging import given
 from relay.operations.wording import counted
 
 logger = logging.getLogger(__name__)
 
 BATCH = 500
-MANNER = "Each goes with the same id and bytes, to the current URL and with the current secret."
+MANNER = "Each goes with the same id and bytes, to the current URL with the current secret, if its destination is on."
 WARNING = "Old events may arrive after newer ones, and a receiver may get one that it has seen before."
 _STALLED = timedelta(minutes=1)
 
@@ -38,9 +40,8 @@ class Failures:
     cause: str = ""
 
     def deliveries(self) -> QuerySet[Delivery]:
-        chosen = {"destination__in": self.destinations, "source": self.source, "cause": self.cause}
         failed = Delivery.objects.filter(state=State.FAILED, finished_at__gte=self.since, finished_at__lt=self.until)
-        return failed.filter(**{name: value for name, value in chosen.items() if value})
+        return failed.filter(given(destination__in=self.destinations, source=self.source, cause=self.cause))
 
     def by_cause(self) -> dict[str, int]:
         """The commonest first."""
@@ -49,11 +50,26 @@ class Failures:
         # Nearly all that ended with a cause have failed, and the index on causes counts those without reading a row.
         ended = Delivery.objects.filter(finished_at__gte=self.since, finished_at__lt=self.until)
         with_cause = _causes(ended.filter(cause__in=[self.cause] if self.cause else Cause.values))
-        return dict((with_cause - _causes(ended.filter(state__in=[State.PENDING, State.SKIPPED]))).most_common())
+        others = ended.filter(state__in=[State.PENDING, State.SKIPPED, State.CANCELLED])
+        return dict((with_cause - _causes(others)).most_common())
 
 
 def _causes(deliveries: QuerySet[Delivery]) -> Counter[str]:
     return Counter(dict(deliveries.values_list("cause").annotate(count=Count("*"))))
+
+
+def obstacles(destinations: Collection[str]) -> list[str]:
+    """Why a replay would send nothing to some of these, as far as the databases can say now."""
+    found = []
+    for name, channel in active_channels().items():
+        if numbers := sorted(number_of(each) for each in destinations if channel_of(each) == name):
+            with suppress(DatabaseError):
+                found += [
+                    f"Nothing will be sent to {destination_name(name, number)}. {verdict.detail}."
+                    for number, verdict in channel.resolve(numbers).items()
+                    if isinstance(verdict, Drop)
+                ]
+    return found
 
 
 def create(failures: Failures, by: str) -> ReplayJob:

@@ -15,7 +15,6 @@ from relay.delivery import clock, sql
 from relay.delivery.models import Tally
 from relay.delivery.retention import remove_finished
 from relay.endpoints import housekeeping
-from relay.lme import channels as lme
 from relay.lme.models import ErrorRow
 from relay.lme.models.host import MAIN
 from relay.models import ReplayJob
@@ -29,16 +28,12 @@ _TALLIES_KEPT = timedelta(days=2)
 
 def steps() -> Iterator[int]:
     """Yields how many rows each step removed. It may be dropped at any step, and started again."""
-    now, down = clock.now(), databases.unreachable()
+    now = clock.now()
     before = now - settings.RELAY_RETENTION
-    # Only the host can say whether a rescan would still need a delivery.
-    blind = {channel.name for channel in lme.enabled() if any(source.table.using in down for source in channel.sources)}
-    for problem in set(down.values()):
-        logger.warning("Retention leaves some deliveries for later. %s", problem)
-    yield from remove_finished(before, {name: it for name, it in active_channels().items() if name not in blind})
+    yield from remove_finished(before, active_channels())
     housekeeping.run(before)
     yield from _remove_records(before, now)
-    if settings.RELAY_ERROR_RETENTION and settings.RELAY_CHANNELS and MAIN not in down:
+    if settings.RELAY_ERROR_RETENTION and settings.RELAY_CHANNELS:
         try:
             yield from _remove_error_rows(now - settings.RELAY_ERROR_RETENTION)
         except DatabaseError as error:

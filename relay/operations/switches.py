@@ -1,55 +1,45 @@
 """Switching a bot's channel on and off. Only that switch is written, and with it the counter that it resets."""
 
 from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 
-from django.db import DatabaseError, OperationalError
+from django.db import DatabaseError
 from django.db.models import QuerySet
 
-from relay.delivery import controls, network, sql
+from relay.delivery import controls, sql
 from relay.delivery.channel import destination_name
 from relay.delivery.models import Queued
 from relay.lme import channels
 from relay.lme.bots import Side
 from relay.lme.models import BotSetting
+from relay.lme.models.host import MAIN
+from relay.operations import databases, url_checks
 from relay.operations.backlog import UNSEEN_LIMIT
-from relay.transport import Refused
-
-_LOOK_UPS_AT_ONCE = 50
 
 
 @dataclass
 class Flipped:
     changed: list[int] = field(default_factory=list)
     refused: dict[int, str] = field(default_factory=dict)
+    _outage: str = ""
 
     def write(self, bot: int, rows: QuerySet[BotSetting], columns: dict[str, int]) -> bool:
-        """False if none of the rows is that bot's."""
-        try:
-            if not rows.filter(bot_id=bot).update(**columns):
-                return False
-            self.changed.append(bot)
-        except OperationalError as error:
-            if not sql.is_contention(error):
-                raise
-            self.refused[bot] = "The host has locked its settings. Try again"
+        """False if none of the rows is that bot's. It never raises, so that what was changed before is reported."""
+        if not self._outage:
+            try:
+                if found := rows.filter(bot_id=bot).update(**columns):
+                    self.changed.append(bot)
+                return bool(found)
+            except DatabaseError as error:
+                self._outage = "" if sql.is_contention(error) else databases.explain(MAIN, error).rstrip(".")
+        self.refused[bot] = self._outage or "The host has locked its settings. Try again"
         return True
-
-
-def refusals(urls: Iterable[str], look_up_seconds: float = 2) -> dict[str, str]:
-    """Why, for each of the URLs that the relay would not send to."""
-    distinct = list(set(urls))
-    with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
-        reasons = (pool.map if look_up_seconds else map)(partial(_refusal, look_up_seconds), distinct)
-        return {url: reason for url, reason in zip(distinct, reasons, strict=True) if reason}
 
 
 def switch_on(side: Side, bots: Collection[int]) -> Flipped:
     off = BotSetting.objects.filter(bot_id__in=bots, **{side.switch: 0})
     urls = dict(off.order_by("bot_id").values_list("bot_id", side.url))
-    reasons, result = refusals(url or "" for url in urls.values()), Flipped()
+    reasons, result = url_checks.refusals(url or "" for url in urls.values()), Flipped()
     for bot, url in urls.items():
         if reason := reasons.get(url or ""):
             result.refused[bot] = reason
@@ -73,9 +63,10 @@ def waiting(side: Side, bots: Collection[int]) -> tuple[int, int | None]:
     queued = Queued.objects.filter(destination__in=destinations(side, on)).count()
     sources = [source for channel in channels.enabled() if channel.side == side for source in channel.sources]
     try:
-        return queued, sum(source.unseen_rows.count_for(on, UNSEEN_LIMIT) for source in sources)
+        counts = [source.unseen_rows.count_for(on, UNSEEN_LIMIT) for source in sources if on]
     except DatabaseError:
         return queued, None
+    return queued, None if None in counts else sum(filter(None, counts))
 
 
 def destinations(side: Side, bots: Iterable[int]) -> list[str]:
@@ -84,13 +75,3 @@ def destinations(side: Side, bots: Iterable[int]) -> list[str]:
 
 def _hasten(side: Side, bots: Iterable[int]) -> None:
     controls.hasten(Queued.objects.filter(destination__in=destinations(side, bots)))
-
-
-def _refusal(look_up_seconds: float, url: str) -> str:
-    if not url.strip():
-        return "The URL is blank"
-    try:
-        network.rules().check(url, look_up_seconds=look_up_seconds)
-    except Refused as reason:
-        return str(reason)
-    return ""

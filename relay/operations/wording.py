@@ -1,10 +1,13 @@
 """Figures as people read them."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from django.utils import timezone
 
 from relay.delivery import clock
+
+_NAMED = 20
 
 
 def span(length: timedelta) -> str:
@@ -26,3 +29,7 @@ def wall_time(moment: datetime) -> str:
 
 def counted(count: int, one: str = "delivery", many: str = "deliveries") -> str:
     return f"{count:,} {one if count == 1 else many}"
+
+
+def some(ids: Sequence[int]) -> str:
+    return ", ".join(map(str, ids[:_NAMED])) + (f" and {len(ids) - _NAMED:,} more" if len(ids) > _NAMED else "")

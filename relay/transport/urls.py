@@ -19,6 +19,7 @@ _URL = re.compile(
     re.IGNORECASE,
 )
 _HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}\.?")
+_COMMON_SEGMENT = re.compile(r"|v\d|api|line|lme|bot|notify|receive|(?:webhook|hook|callback|event|service|friend)s?")
 _INVISIBLE = "\ufeff\u200b"  # they come along when a URL is pasted
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
@@ -50,13 +51,13 @@ def parse(text: str) -> Url:
 
 
 def mask(text: str) -> str:
-    """The URL for lists: its origin and those path segments that read like plain words."""
+    """The URL for lists: its origin and the commonest words of a path. Any other segment may be a token."""
     try:
         url = parse(text)
     except TransportError:
         return "(unusable URL)" if text.strip() else ""
     path, query, _ = url.target.partition("?")
-    shown = (part if re.fullmatch(r"([a-z_.-]{0,14}|v\d)", part) else "•••" for part in path.split("/"))
+    shown = (part if _COMMON_SEGMENT.fullmatch(part) else "•••" for part in path.split("/"))
     host = f"[{url.host}]" if ":" in url.host else url.host
     origin = f"{'•••@' if url.authorization else ''}{host}{'' if url.port == 443 else f':{url.port}'}"
     return f"https://{origin}{'/'.join(shown)}{'?•••' if query else ''}"

@@ -27,7 +27,9 @@ def _action(pair: str) -> tuple[int, str]:
 
 # Unlike every other setting, this one means something when it is empty.
 _channels = "" if "RELAY_CHANNELS" in os.environ else "line,lme"
-RELAY_CHANNELS = sorted(set(env.items("RELAY_CHANNELS", env.one_of("line", "lme"), _channels, "line, lme or both")))
+RELAY_CHANNELS = sorted(
+    set(env.items("RELAY_CHANNELS", env.one_of("line", "lme"), _channels, "nothing, or to line, lme or both"))
+)
 
 _KEY = "the host's APP_KEY: 32 characters, or base64: and 32 bytes in base64"
 LARAVEL_APP_KEY = env.read("LARAVEL_APP_KEY", parse_key, None, _KEY, secret=True)

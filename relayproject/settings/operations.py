@@ -6,6 +6,7 @@ from email.utils import parseaddr
 from typing import Any
 
 import environ
+from django.core.mail.message import sanitize_address
 
 from relayproject import env
 from relayproject.databases import escape_password
@@ -36,6 +37,7 @@ def _mail_server(url: str) -> dict[str, Any]:
 def _address(text: str) -> str:
     if not re.fullmatch(r"[^@\s]+@[^@\s]+", parseaddr(text)[1]) or "\n" in text:
         raise ValueError(text)
+    sanitize_address(text, "utf-8")  # it raises what sending would
     return text
 
 

@@ -1,5 +1,6 @@
 """The installed apps and the web process."""
 
+import re
 from datetime import timedelta
 
 from relayproject import env
@@ -12,7 +13,16 @@ def _origin(text: str) -> str:
     return text.lower().rstrip("/")
 
 
-ALLOWED_HOSTS = env.items("ALLOWED_HOSTS", str.lower, "", "host names")
+def _host(text: str) -> str:
+    """Django compares the name alone, so one pasted with its scheme or port would match nothing."""
+    if not (match := re.fullmatch(r"(?:https?://)?(\*|[\w.-]+|\[[0-9a-f:.]+])(?::\d+)?/?", text.lower())):
+        raise ValueError(text)
+    return match[1]
+
+
+ALLOWED_HOSTS = env.items("ALLOWED_HOSTS", _host, "", "host names like relay.example.com or .example.com")
+if DEBUG:
+    ALLOWED_HOSTS += [".localhost", "127.0.0.1", "[::1]"]
 
 INSTALLED_APPS = [
     "relay",

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.contrib import admin
 from django.contrib.auth.models import Group, Permission, User
@@ -101,3 +103,12 @@ def test_the_deployment_checks_are_clean(relay):
     relay.env |= {"RELAY_ALERT_EMAILS": "ops@example.com", "RELAY_ALLOWED_NETWORKS": "0.0.0.0/0"}
     warnings = relay.run("check", "--deploy").stderr
     assert all(name in warnings for name in ("relay.W001", "relay.W002"))
+
+
+def test_every_page_in_the_menu_opens_after_a_failed_and_a_good_login(db, client):
+    User.objects.create_superuser("root", password="right")
+    for password in ("wrong", "right"):
+        client.post("/admin/login/", {"username": "root", "password": password})
+    pages = set(re.findall(r'href="(/admin/[\w/]+/)"', client.get("/admin/").text))
+    assert "/admin/axes/accesslog/" in pages
+    assert {page: client.get(page).status_code for page in pages} == dict.fromkeys(pages, 200)

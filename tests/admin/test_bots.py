@@ -50,7 +50,7 @@ def test_in_bulk_those_without_a_usable_url_stay_off(operator, host, receiver):
 def test_a_url_that_changes_while_it_is_checked_is_not_switched_on(operator, host, receiver, monkeypatch):
     host.add_bot(1)
     host.change(1, endpoint_url=receiver.url())
-    monkeypatch.setattr(switches, "refusals", lambda *_: host.change(1, endpoint_url="") or {})
+    monkeypatch.setattr(switches.url_checks, "refusals", lambda *_: host.change(1, endpoint_url="") or {})
     assert "changed just now" in words(flip(operator, "line", "on", only=1))
     assert host.setting(1, "is_enabled") == 0
 
@@ -157,3 +157,20 @@ def test_a_bot_that_the_host_has_locked_is_named_and_the_rest_are_switched(site,
         page = words(flip(operator, "line", "off", ids=[1, 2, 3]))
     assert "for bots 1, 3" in page
     assert "stays on for bot 2. The host has locked" in page
+
+
+def test_switching_off_asks_when_there_are_too_many_unseen_rows_to_count(operator, host, receiver, monkeypatch):
+    monkeypatch.setattr(switches, "UNSEEN_LIMIT", 3)
+    host.add_bot(1, line=receiver.url())
+    for bot in (2, 2, 2, 1, 2, 2, 2):
+        host.add_callbacks(bot)
+    assert "This skips an unknown number of source rows" in words(flip(operator, "line", "off", only=1))
+
+
+@pytest.mark.mysql
+def test_what_was_switched_before_a_database_error_is_in_the_history(operator, host, receiver):
+    for bot in (1, 2, 3):
+        host.add_bot(bot, line=receiver.url())
+    host.sql("ALTER TABLE webhook_relay_setting ADD CHECK (bot_id <> 2 OR is_enabled = 1)")
+    assert "stays on for bots 2, 3. The database in HOST" in words(flip(operator, "line", "off", ids=[1, 2, 3]))
+    assert "Bot 1 Switched line off." in words(operator.get(HISTORY))

@@ -43,7 +43,7 @@ def test_a_failure_is_written_back_and_logged_without_private_text(host, receive
     relay.drain()
     assert (host.errors(), host.flags(FRIEND_INFO)) == ([(1, 2, 1, "friend_info", "UNAVAILABLE", 503)], [FAILED])
     (delivery_id,) = {request.delivery_id for request in receiver.requests}
-    assert f"{delivery_id} to lme:1 failed: UNAVAILABLE" in relay.log
+    assert f"{delivery_id} to lme:1 failed: UNAVAILABLE (unavailable)" in relay.log
     assert "hidden" not in relay.log
     assert SECRET not in relay.log
     assert host.sql("SELECT occurred_at BETWEEN %s AND %s FROM webhook_relay_error", [ago(minutes=2), ago()]) == [(1,)]

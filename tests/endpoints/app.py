@@ -7,12 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 from django.db import connection
 from django.test import Client
 
-from relay.endpoints import catalogue, contracts, keys
+from relay.endpoints import catalogue, contracts, housekeeping, keys
 from relay.endpoints.models import Account, ApiKey, Endpoint
 from relay.endpoints.registry import register
 
 # A new client loads the middleware, which lists every static file.
 _client = Client()
+
+
+def wait_for_housekeeping():
+    housekeeping._background.submit(bool).result()
 
 
 class Caller:

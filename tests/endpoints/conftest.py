@@ -20,8 +20,7 @@ def no_real_names(site, monkeypatch):
 
 @pytest.fixture
 def app(db, receiver, mailoutbox):
-    from relay.endpoints import housekeeping
-    from tests.endpoints.app import App
+    from tests.endpoints.app import App, wait_for_housekeeping
 
     yield App(receiver)
-    housekeeping.wait_for_background()
+    wait_for_housekeeping()

@@ -3,6 +3,7 @@
 import re
 import sys
 from dataclasses import replace
+from datetime import timedelta
 from types import ModuleType
 
 import pytest
@@ -70,3 +71,18 @@ def test_a_bad_name_names_the_setting(settings, mine, path):
     settings.RELAY_CONTRACTS = [path]
     with pytest.raises(ImproperlyConfigured, match=f"RELAY_CONTRACTS names {path}"):
         contracts.installed()
+
+
+@pytest.mark.parametrize(
+    ("mistake", "named"),
+    [
+        ({"policy": contracts.Policy(10, ())}, "policy.timeout takes timedeltas"),
+        ({"policy": contracts.Policy(timedelta(seconds=1), [1, 2])}, "policy.waits takes timedeltas"),
+        ({"switch_off": contracts.SwitchOff(after_failing_for=5)}, "after_failing_for takes timedeltas"),
+        ({"switch_off": contracts.SwitchOff(on_statuses=410)}, "on_statuses takes numbers"),
+        ({"headers": {"X-Sig": "{sig}"}}, "X-Sig has the unknown placeholder 'sig'"),
+    ],
+)
+def test_a_mistake_that_would_upset_the_worker_is_named_at_once(mistake, named):
+    with pytest.raises((TypeError, ValueError), match=named):
+        replace(contracts.STANDARD, **mistake)

@@ -8,6 +8,7 @@ from relay.delivery import controls
 from relay.delivery.models import Queued
 from relay.endpoints import contracts, housekeeping, switches
 from relay.endpoints.models import Notice, PublishedEvent
+from tests.endpoints.app import wait_for_housekeeping
 from tests.support.waiting import unused_port
 
 M, H = 60, 3600
@@ -27,7 +28,7 @@ def next_wait(hook):
 def fail(app, customer, engine, times):
     app.insert(customer, times)
     engine.run()
-    housekeeping.wait_for_background()
+    wait_for_housekeeping()
 
 
 @pytest.mark.parametrize("contract", SCHEDULES)

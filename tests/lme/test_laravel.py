@@ -36,8 +36,8 @@ def test_it_opens_what_laravel_encrypted(version):
         (altered(mac="é" * 64), "does not open"),
         (altered(iv="A" * 22 + "=="), "does not open"),
         (encrypt(SECRET, b"o" * 32), "does not open"),
-        (encrypt(SECRET[:-1], KEY), "not whsec_"),
-        (encrypt(SECRET[:-1] + "\n", KEY), "not whsec_"),
+        (encrypt(SECRET[:-1], KEY), "not to a serialized whsec_"),
+        (encrypt(SECRET[:-1] + "\n", KEY), "not to a serialized whsec_"),
     ],
     ids=range(11),
 )

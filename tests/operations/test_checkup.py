@@ -5,8 +5,11 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from relay.delivery import sql
+from relay.demo.encryption import encrypt
+from tests.operations.history import publish_to
 from tests.operations.outages import down, narrow_account
 from tests.support.host import DELIVERED, TAGS, TAKEN, ago
+from tests.support.site import APP_KEY
 
 
 def check():
@@ -107,3 +110,23 @@ def test_the_grants_that_it_prints_are_enough(site, host):
         site.host_server.run(*mends(report))
         assert "No check failed, with 0 warnings" in check()
     assert host.errors() == []
+
+
+def test_an_endpoint_secret_that_no_key_opens(db, receiver, settings):
+    publish_to(receiver.url(), {})
+    assert "of 1 endpoint in use" in check()
+    settings.SECRET_KEY = "another"
+    assert "FAILED   Deliveries are held for endpoint" in check()
+
+
+def test_the_right_key_is_not_blamed_for_a_malformed_secret(host):
+    host.add_bot(1)
+    host.change(1, signing_secret=encrypt("no whsec", APP_KEY))
+    report = check()
+    assert ("decrypts, but not to" in report, "APP_KEY" in report) == (True, False)
+
+
+def test_a_row_written_on_the_servers_own_clock(host):
+    host.add_tags(1)
+    host.sql(f"UPDATE {TAGS} SET created_at = CURRENT_TIMESTAMP")
+    assert "but new by its server's clock. Check HOST_TIME_ZONE" in check()

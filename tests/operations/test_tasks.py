@@ -14,7 +14,7 @@ from relay.delivery.models import Delivery, Queued, State, Tally
 from relay.delivery.replay import replay
 from relay.models import ReplayJob
 from relay.operations import cluster, replays
-from tests.operations.history import add_deliveries, add_errors, run
+from tests.operations.history import add_deliveries, add_errors, publish_to, run
 from tests.operations.outages import down
 from tests.support.host import ago
 from tests.support.waiting import wait_until
@@ -45,9 +45,12 @@ def test_error_rows_go_only_if_asked(host, settings):
     assert [error[0] for error in host.errors()] == [2]
 
 
-def test_retention_goes_on_for_the_channels_whose_database_is_up(db, site, clock):
-    kept = add_deliveries(cause="dns")
-    add_deliveries(1, "lme:1", "dns", "tag_history")
+def test_retention_goes_on_for_the_channels_whose_database_is_up(site, host, receiver, engine, clock):
+    host.add_bot(1, line=receiver.url(), lme=receiver.url())
+    host.add_callbacks(1)
+    host.add_tags(1)
+    engine.run()
+    kept = [Delivery.objects.get(source="callback_event").pk]
     clock.advance(days=31)
     with down(site, "callback"):
         tasks.remove_old()
@@ -141,3 +144,14 @@ def test_the_command_counts_asks_and_replays(db, monkeypatch):
 def test_the_command_names_what_is_wrong(db, arguments, complaint):
     with pytest.raises(CommandError, match=complaint):
         run("relay_replay", *arguments)
+
+
+def test_retention_goes_on_when_a_host_table_cannot_be_read(host, receiver, engine, clock, settings):
+    host.add_bot(1, line=receiver.url())
+    host.add_callbacks(1)
+    publish_to(receiver.url(), {})
+    engine.run()
+    clock.advance(days=31)
+    settings.RELAY_CALLBACK_FLAG_COLUMN = "renamed"
+    tasks.remove_old()
+    assert list(Delivery.objects.values_list("source", flat=True)) == ["callback_event"]

@@ -71,7 +71,7 @@ def test_a_line_that_cannot_be_read_is_named_but_not_quoted(line, named):
 @pytest.mark.parametrize("start", ["", "\ufeff"])
 def test_files_from_any_editor(from_file, start, end):
     settings = from_file(start + end.join(["DEBUG=on", "# 本番", "ALLOWED_HOSTS='a.example'", ""]))
-    assert (settings.DEBUG, settings.ALLOWED_HOSTS) == (True, ["a.example"])
+    assert (settings.DEBUG, settings.ALLOWED_HOSTS) == (True, ["a.example", ".localhost", "127.0.0.1", "[::1]"])
 
 
 def test_the_environment_wins(from_file):

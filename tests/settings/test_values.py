@@ -5,6 +5,7 @@ from ipaddress import ip_network
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
+import relay
 from tests.support.waiting import unused_port
 
 
@@ -16,6 +17,7 @@ from tests.support.waiting import unused_port
         ("DEBUG", "", False),
         ("SECRET_KEY", "$HOME#１", "$HOME#１"),
         ("ALLOWED_HOSTS", "A.example, 'b.example',", ["a.example", "b.example"]),
+        ("ALLOWED_HOSTS", "https://a.example/, .b.example:8443, [::1], *", ["a.example", ".b.example", "[::1]", "*"]),
         ("HOST_TIME_ZONE", "asia/seoul", "Asia/Seoul"),
         ("RELAY_CHANNELS", "LME , Line", ["line", "lme"]),
         ("RELAY_CHANNELS", "", []),
@@ -45,6 +47,11 @@ def test_seconds_may_have_a_fraction(load):
         ("RELAY_CHANNELS", "line,tags"),
         ("RELAY_ALLOWED_PORTS", "443 8443"),
         ("RELAY_ALLOWED_PORTS", "70000"),
+        ("RELAY_ALLOWED_PORTS", ","),
+        ("ALLOWED_HOSTS", "a.example b.example"),
+        ("RELAY_ALERT_EMAILS", "a@example.com;b@example.com"),
+        ("RELAY_ALERT_EMAILS", "a@example..com"),
+        ("DATABASE_URL", f"sqlite:///{__file__}"),
         ("RELAY_ALLOWED_NETWORKS", "10.1.2.3/16"),
         ("RELAY_CA_BUNDLE", "/no/such/file"),
         ("RELAY_CA_BUNDLE", __file__),
@@ -107,3 +114,16 @@ def test_help_needs_no_settings(manage, arguments):
 def test_a_misspelt_setting_is_pointed_out(manage):
     done = manage("version", RELAY_CHANNEL="line", RELAY_SERVICE_HOST="set by Kubernetes")
     assert done.stderr == "warning: RELAY_CHANNEL is not a setting, and is ignored. Did you mean RELAY_CHANNELS?\n"
+
+
+def test_a_command_before_migrate_names_the_remedy(manage, tmp_path):
+    done = manage("relay_platform_key", DATABASE_URL=f"sqlite:///{tmp_path}/new.sqlite3")
+    assert done.stderr.startswith("error: no such table: relay_api_key. Run `manage.py migrate`")
+
+
+def test_with_debug_the_admin_can_be_tried_on_this_machine(load):
+    assert "127.0.0.1" in load(DEBUG="on", ALLOWED_HOSTS="relay.example.com").ALLOWED_HOSTS
+
+
+def test_the_version_is_the_relays(manage):
+    assert manage("--version", dotenv=b"").stdout == f"webhook-relay {relay.__version__}\n"

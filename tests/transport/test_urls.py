@@ -88,7 +88,8 @@ def test_a_saved_url_is_judged_by_its_addresses_and_nothing_is_dialled(network):
     ("text", "shown"),
     [
         ("https://hooks.example/v1/hook", "https://hooks.example/v1/hook"),
-        ("https://me:pw@hooks.example:8443/in/T0K3N?key=k", "https://•••@hooks.example:8443/in/•••?•••"),
+        ("https://me:pw@hooks.example:8443/api/T0K3N?key=k", "https://•••@hooks.example:8443/api/•••?•••"),
+        ("https://hooks.example/hook/qzkxwvbn", "https://hooks.example/hook/•••"),
         ("https://[2606:2800::1]/", "https://[2606:2800::1]/"),
         ("http://hooks.example/T0K3N", "(unusable URL)"),
         (" ", ""),

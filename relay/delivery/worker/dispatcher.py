@@ -150,7 +150,9 @@ class Dispatcher:
             self.finished[state] += 1
             if state == State.FAILED:
                 code = ERROR_CODES.get(cause) or str(cause).upper()
-                fields = {"delivery": claim.uuid, "destination": claim.destination, "code": code}
+                fields = {"delivery": claim.uuid, "destination": claim.destination, "code": code, "cause": str(cause)}
                 logger.info(
-                    "Delivery %(delivery)s to %(destination)s failed: %(code)s", fields, extra={"fields": fields}
+                    "Delivery %(delivery)s to %(destination)s failed: %(code)s (%(cause)s)",
+                    fields,
+                    extra={"fields": fields},
                 )

@@ -67,7 +67,9 @@ def _import(path: str) -> Contract:
     try:
         contract = import_string(path)
     except Exception as error:  # it is the user's own code
-        raise ImproperlyConfigured(f"RELAY_CONTRACTS names {path}, which could not be loaded: {error!r}") from None
+        missing = isinstance(error, ModuleNotFoundError)
+        remedy = "Install it beside the relay, or add its folder to PYTHONPATH" if missing else "Correct it"
+        raise ImproperlyConfigured(f"RELAY_CONTRACTS names {path}, which raised {error!r}. {remedy}.") from None
     if not isinstance(contract, Contract) or not re.fullmatch(r"[a-z0-9_-]{1,32}", contract.name):
         raise ImproperlyConfigured(
             f"RELAY_CONTRACTS names {path}, which must be a Contract with a name of up to 32 of a-z, 0-9, - and _."

@@ -1,9 +1,10 @@
 """What a contract is made of."""
 
 import hmac
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from numbers import Real
 from typing import Any, NamedTuple
 
 from relay.delivery.policy import Policy
@@ -84,10 +85,27 @@ class Contract:
     listing: Callable[[Event], Listing | None] = lambda event: None
 
     def __post_init__(self) -> None:
-        """A mistake in a template stops the start, where it would otherwise hold every delivery."""
+        """A mistake stops the start, where it would otherwise upset the worker that every account shares."""
         for name, value in self.headers.items():
-            name.format(brand="")
-            value.format(signature="", id="", timestamp=0, type="", attempt=1)
+            try:
+                name.format(brand="")
+                value.format(signature="", id="", timestamp=0, type="", attempt=1)
+            except LookupError as error:
+                raise ValueError(f"the header {name} has the unknown placeholder {error}") from None
+        policy, rule = self.policy, self.switch_off
+        _require(timedelta, "policy.timeout", [policy.timeout])
+        _require(timedelta, "policy.waits", policy.waits)
+        _require(timedelta, "secret_overlap", [self.secret_overlap])
+        _require(timedelta, "switch_off.after_failing_for", filter(None, [rule.after_failing_for]))
+        _require(Real, "policy.jitter", [policy.jitter])
+        _require(Real, "policy.final_statuses", policy.final_statuses)
+        _require(Real, "switch_off.on_statuses", rule.on_statuses)
+        _require(Real, "switch_off.after_failures", filter(None, [rule.after_failures]))
+
+
+def _require(kind: type, name: str, values: object) -> None:
+    if not isinstance(values, Iterable) or not all(isinstance(value, kind) for value in values):
+        raise TypeError(f"{name} takes {'timedeltas' if kind is timedelta else 'numbers'}")
 
 
 def timestamped_signature(signing: Signing) -> str:

@@ -11,6 +11,7 @@ from relay.lme import baseline, channels, wall_clock
 from relay.lme.first_start import RECENT
 from relay.lme.intake import Intake
 from relay.management.arguments import moment
+from relay.operations.wording import counted
 
 
 class Command(BaseCommand):
@@ -35,10 +36,12 @@ class Command(BaseCommand):
     def handle(
         self, *args: Any, skip_before: datetime | None, send_all: bool, table: list[str] | None, **options: Any
     ) -> None:
-        sources = {source.name: source for channel in channels.enabled() for source in channel.sources}
+        sources = channels.sources()
         if unknown := set(table or ()) - sources.keys():
             raise CommandError(f"{min(unknown)!r} is not a source table. Those in use: {', '.join(sources) or 'none'}.")
         chosen = [sources[name] for name in dict.fromkeys(table or sources)]
+        if not chosen:
+            self.stdout.write("RELAY_CHANNELS is empty, so no table needs a baseline.")
         schema.verify()
         for source in chosen:
             source.verify()
@@ -61,7 +64,7 @@ class Command(BaseCommand):
         unseen, older, oldest = baseline.count(source, before)
         since = f"; the oldest is from {wall_clock.write(oldest)}" if oldest else ""
         old = f"{older:,} of them undated or before {wall_clock.write(before)}"
-        self.stdout.write(f"{source.name}: {unseen:,} unseen rows, {old}{since}")
+        self.stdout.write(f"{source.name}: {counted(unseen, 'unseen row', 'unseen rows')}, {old}{since}")
         return older
 
     def _skip(self, source: Intake, before: datetime, total: int) -> None:
@@ -73,4 +76,4 @@ class Command(BaseCommand):
             raise CommandError(error) from None
         except KeyboardInterrupt:
             raise CommandError(f"Interrupted. {source.name} waits until you run this command again.") from None
-        self.stdout.write(f"  {total:,} are skipped, and the rest will be sent.")
+        self.stdout.write(f"  {counted(total, 'is', 'are')} skipped, and the rest will be sent.")

@@ -11,7 +11,7 @@ from relay.channels import active_channels
 from relay.delivery import clock
 from relay.delivery.causes import Cause
 from relay.delivery.models import Delivery
-from relay.delivery.replay import replay
+from relay.delivery.replay import replay, replayable
 from relay.delivery.worker import schema
 from relay.management.arguments import argument, moment
 from relay.operations import replays, typed
@@ -58,7 +58,8 @@ class Command(BaseCommand):
         found = dict(named.values_list("uuid", "pk"))
         if unknown := [uuid for uuid in ids if uuid not in found]:
             raise CommandError(f"There is no delivery {unknown[0]}. Retention may have removed it.")
-        if self._agreed("named", dict(named.values_list("state").annotate(Count("pk"))), options):
+        states = dict(replayable(named).values_list("state").annotate(Count("pk")))
+        if self._agreed(f"of the {len(found):,} named can be replayed", states, options):
             self.stdout.write(replays.summary(replay(list(found.values()), active_channels())))
 
     def _replay_failures(self, since: datetime, options: Mapping[str, Any]) -> None:

@@ -14,7 +14,7 @@ from relay.lme.bots import LME
 from relay.lme.models import BotSetting, LineUser
 from relay.lme.tables import History
 from relay.operations import databases
-from relay.operations.checkup import contents, needs, servers, tables
+from relay.operations.checkup import contents, endpoints, needs, servers, tables
 from relay.operations.checkup.findings import Finding, Level, failure, ok
 
 
@@ -33,6 +33,7 @@ class Checkup:
             yield "The host's tables", self._tables()
             yield "Source rows", self._sources()
             yield "Bots", self._bots()
+        yield "Endpoints", iter(_attempt(DEFAULT_DB_ALIAS, endpoints.check) if self._migrated else ())
 
     def grants(self) -> list[str]:
         return [tables.grant(need) for need in self._needs() if sql.is_mysql(need.alias)]
@@ -55,7 +56,7 @@ class Checkup:
             yield from wrong or _attempt(need.alias, tables.access, need)
 
     def _sources(self) -> Iterator[Finding]:
-        for source in (source for channel in channels.enabled() for source in channel.sources):
+        for source in channels.sources().values():
             table = source.table
             if {table.model, *([LineUser] if isinstance(table, History) else [])} <= self._readable:
                 yield from _attempt(table.using, contents.time_zone, source)

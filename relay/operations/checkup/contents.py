@@ -1,23 +1,24 @@
 """What the host's tables hold: times, secrets, URLs and flags."""
 
-from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from django.conf import settings
 
 from relay.delivery import clock, sql
-from relay.lme import bots, links, wall_clock
+from relay.lme import bots, laravel, links, wall_clock
 from relay.lme.flags import Flag
 from relay.lme.intake import Intake
 from relay.lme.models import BotSetting
-from relay.operations import bot_health, switches
+from relay.operations import bot_health, url_checks
 from relay.operations.checkup.findings import Finding, failure, ok, warning
 from relay.operations.checkup.needs import Need
-from relay.operations.wording import age, counted, span
+from relay.operations.wording import age, counted, some, span
 
-_NAMED = 20
 _BATCH = 1000
 _AHEAD = timedelta(minutes=5)
+_SMALLEST_ZONE_STEP = timedelta(minutes=30)
 
 
 def time_zone(source: Intake) -> Iterator[Finding]:
@@ -28,8 +29,16 @@ def time_zone(source: Intake) -> Iterator[Finding]:
     read = f"Read in the time zone {settings.HOST_TIME_ZONE}, the newest row of {source.name} is"
     if (ahead := written - clock.now()) > _AHEAD:
         yield warning(f"{read} {span(ahead)} in the future. Check HOST_TIME_ZONE.")
+    elif -ahead > _SMALLEST_ZONE_STEP and _is_fresh_by_its_server(source, written):
+        yield warning(f"{read} {age(written)} old, but new by its server's clock. Check HOST_TIME_ZONE.")
     else:
         yield ok(f"{read} {age(written)} old.")
+
+
+def _is_fresh_by_its_server(source: Intake, written: datetime) -> bool:
+    """As when a column's default wrote the time, on a server in another zone."""
+    ((text,),) = sql.select("SELECT CAST(CURRENT_TIMESTAMP AS CHAR)", using=source.table.using)
+    return bool((now := wall_clock.read(text)) and abs(now - written) < _SMALLEST_ZONE_STEP)
 
 
 def flags(source: Intake) -> Iterator[Finding]:
@@ -50,7 +59,7 @@ def flags(source: Intake) -> Iterator[Finding]:
     update = f"UPDATE {Need(table.model).full_name} SET `{table.flag}` = {pending} WHERE {taken}"
     yield failure(
         f"{table.name} has {counted(len(lost), 'row', 'rows')} flagged as taken that the relay does not hold "
-        f"({_some(lost)}). Was DATABASE_URL changed or restored? Once unflagged, they are sent under new ids.",
+        f"({some(lost)}). Was DATABASE_URL changed or restored? Once unflagged, they are sent under new ids.",
         "\n".join(f"{update} AND id IN ({sql.numbers(batch)});" for batch in sql.batches(lost, _BATCH)),
     )
 
@@ -61,26 +70,25 @@ def secrets() -> Iterator[Finding]:
         return
     rows = list(BotSetting.objects.order_by("bot_id").values_list("bot_id", "signing_secret", bots.LME.switch))
     stored = [secret for _, secret, _ in rows if secret]
-    opened = sum(not bot_health.secret_problem(secret) for secret in stored)
-    text = f"The app key opens {opened:,} of {len(stored):,} stored secrets."
-    if stored and not opened:
-        yield failure(f"{text} Set LARAVEL_APP_KEY to the host's APP_KEY.")
-    else:
-        yield ok(text) if opened == len(stored) else warning(f"{text} List older keys in LARAVEL_PREVIOUS_KEYS.")
+    problems = Counter(filter(None, map(bot_health.secret_problem, stored)))
+    opened = len(stored) - problems.total()
+    text = " ".join(
+        [f"The app key opens {opened:,} of {len(stored):,} stored secrets."]
+        + [f"{reason} ({count:,})." for reason, count in problems.most_common()]
+    )
+    if laravel.WRONG_KEY in problems:
+        text += " Set it to the host's APP_KEY, and list older keys in LARAVEL_PREVIOUS_KEYS."
+    yield (ok if not problems else warning if opened else failure)(text)
     if held := [bot for bot, secret, on in rows if on and bot_health.secret_problem(secret)]:
-        yield warning(f"Channel 2 is held for want of a readable secret, for these bots: {_some(held)}.")
+        yield warning(f"Channel 2 is held for want of a readable secret, for these bots: {some(held)}.")
 
 
 def urls(side: bots.Side, look_up_seconds: float) -> Iterator[Finding]:
     on = BotSetting.objects.exclude(**{side.switch: 0}).order_by("bot_id").values_list("bot_id", side.url)
     url_of = {bot: url for bot, url in on if url and url.strip()}
-    reasons = switches.refusals(url_of.values(), look_up_seconds)
+    reasons = url_checks.refusals(url_of.values(), look_up_seconds)
     for reason in sorted(set(reasons.values())):
         refused = [bot for bot, url in url_of.items() if reasons.get(url) == reason]
-        yield warning(f"The {side.name} URL would be refused for bot {_some(refused)}: {reason}.")
+        yield warning(f"The {side.name} URL would be refused for bot {some(refused)}: {reason}.")
     if not reasons:
         yield ok(f"No {side.name} URL would be refused, of {len(url_of):,} in use.")
-
-
-def _some(ids: Sequence[int]) -> str:
-    return ", ".join(map(str, ids[:_NAMED])) + (f" and {len(ids) - _NAMED:,} more" if len(ids) > _NAMED else "")

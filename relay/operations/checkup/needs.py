@@ -40,7 +40,7 @@ class Need:
 def listed() -> list[Need]:
     if not (enabled := channels.enabled()):
         return []
-    tables = [source.table for channel in enabled for source in channel.sources]
+    tables = [source.table for source in channels.sources().values()]
     written = [column for channel in enabled for column in (channel.side.switch, channel.side.counter)]
     on_errors = ["INSERT", "DELETE"] if settings.RELAY_ERROR_RETENTION else ["INSERT"]
     return [

@@ -80,7 +80,7 @@ def _writes(need: Need) -> Iterator[Finding]:
         try:
             sql.select(f"EXPLAIN {statement}", using=need.alias)
         except DatabaseError as error:
-            if error.args[0] not in sql.DENIED:
+            if not sql.is_denied(error):
                 raise
             denied.append(privilege)
     if denied:
