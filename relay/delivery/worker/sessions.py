@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from django.db import connections
+from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 
@@ -30,4 +30,6 @@ def _limit_waits(connection: BaseDatabaseWrapper, **_: Any) -> None:
         return
     with connection.cursor() as cursor:
         # The server ends a silent session, which frees the locks of a worker that froze in a transaction.
-        cursor.execute("SET SESSION wait_timeout = 10, innodb_lock_wait_timeout = LEAST(@@innodb_lock_wait_timeout, 5)")
+        cursor.execute("SET SESSION wait_timeout = 10")
+        if connection.alias == DEFAULT_DB_ALIAS:  # The backend gives the host's connections a shorter wait.
+            cursor.execute("SET SESSION innodb_lock_wait_timeout = 5")
