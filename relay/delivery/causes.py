@@ -56,3 +56,8 @@ def cause_of(result: Result) -> str:
     if result.status is None:
         return str(result.failure)
     return str(_BY_STATUS.get(result.status) or _BY_CLASS.get(result.status // 100, Cause.REJECTED))
+
+
+def error_code(cause: str) -> str:
+    """For any cause: one that is not the receiver's doing goes by its own name."""
+    return ERROR_CODES.get(cause) or cause.upper()

@@ -6,8 +6,9 @@ that it had, and nothing is written back.
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from django.db.models import Exists, F, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.channel import Channel, Unbuildable, channel_of
@@ -30,6 +31,12 @@ class Replayed:
 def replayable(deliveries: QuerySet[Delivery]) -> QuerySet[Delivery]:
     unreported = Unreported.objects.filter(delivery=OuterRef("pk"))
     return deliveries.exclude(state=State.PENDING).filter(~Exists(unreported))
+
+
+def finished_after(deliveries: QuerySet[Delivery], time: datetime, pk: int) -> QuerySet[Delivery]:
+    """The rest of a walk in order of finishing, from its last delivery. Many can finish at one time."""
+    rest = deliveries.filter(Q(finished_at__gt=time) | Q(pk__gt=pk), finished_at__gte=time)
+    return rest.order_by("finished_at", "pk")
 
 
 def replay(ids: Sequence[int], channels: Mapping[str, Channel]) -> Replayed:

@@ -6,12 +6,11 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
 from django.db import DatabaseError
-from django.db.models import Q
 
 from relay.delivery import sql
 from relay.delivery.channel import Channel, channel_of
 from relay.delivery.models import Attempt, Delivery, State
-from relay.delivery.replay import replayable
+from relay.delivery.replay import finished_after, replayable
 
 logger = logging.getLogger(__name__)
 
@@ -41,7 +40,8 @@ def remove_finished(before: datetime, channels: Mapping[str, Channel]) -> Iterat
                     removed += _remove(usable[name], by_channel[name] - set(needed), before)
             yield removed
             last_id, _, last_time = page[-1]
-            rest = old.filter(Q(finished_at__gt=last_time) | Q(pk__gt=last_id), finished_at__gte=last_time)
+            assert last_time  # the filter on it leaves out NULL
+            rest = finished_after(old, last_time, last_id)
 
 
 @sql.transaction

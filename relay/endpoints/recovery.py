@@ -2,12 +2,12 @@
 
 from datetime import datetime
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.channel import Channel, destination_name
 from relay.delivery.models import Delivery, State
-from relay.delivery.replay import replay
+from relay.delivery.replay import finished_after, replay
 from relay.endpoints.models import CHANNEL, Endpoint, Recovery
 
 _BATCH = 500
@@ -29,10 +29,8 @@ def advance(endpoint: int, channel: Channel) -> None:
     page = []
     if Endpoint.objects.filter(pk=endpoint, disabled_at=None).exists():
         # A replay that fails returns to this list, so the place in it is kept.
-        rest = _failed(endpoint, recovery.since, recovery.until).filter(
-            Q(finished_at__gt=recovery.since) | Q(pk__gt=recovery.after)
-        )
-        page = list(rest.order_by("finished_at", "pk").values_list("pk", "finished_at")[:_BATCH])
+        rest = finished_after(_failed(endpoint, recovery.since, recovery.until), recovery.since, recovery.after)
+        page = list(rest.values_list("pk", "finished_at")[:_BATCH])
         replay([pk for pk, _ in page], {CHANNEL: channel})
     if len(page) < _BATCH:
         recovery.delete()

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, DatabaseError
 from django.db.models import Count, Min
 
-from relay.channels import active_channels
+from relay.channels import active_sources
 from relay.delivery.channel import Source, Unseen
 from relay.delivery.models import Queued
 from relay.lme.intake import Intake
@@ -45,7 +45,7 @@ class Held:
 
 def by_source(down: Mapping[str, str], limit: int | None) -> list[Backlog]:
     """`down` is from `databases.unreachable`."""
-    sources = {source.name: source for channel in active_channels().values() for source in channel.sources}
+    sources = active_sources()
     oldest = dict(Queued.objects.values_list("source").annotate(Min("queued_at")))
     backlogs = []
     for name in {**sources, **oldest}:

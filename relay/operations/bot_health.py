@@ -71,6 +71,7 @@ def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
     targets = {side: bots.targets(side, [row.bot_id for row in rows]) for side in sides()}
     refusals = url_checks.refusals((it.url for found in targets.values() for it in found.values() if it.url), 0)
     paused = controls.paused()
+    problems = {row.bot_id: secret_problem(row.signing_secret) for row in rows}
 
     def channel(row: BotSetting, side: bots.Side) -> ChannelHealth:
         target, name = targets[side][row.bot_id], destination_name(side.name, row.bot_id)
@@ -82,7 +83,7 @@ def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
             getattr(row, side.counter),
             target.skip_reason,
             refusals.get(target.url, ""),
-            secret_problem(row.signing_secret) if side == bots.LME else "",
+            problems[row.bot_id] if side == bots.LME else "",
             name in paused,
             Pause.EVERYTHING in paused,
         )
@@ -92,7 +93,7 @@ def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
             row.bot_id,
             [channel(row, side) for side in targets],
             bool(row.signing_secret),
-            secret_problem(row.signing_secret),
+            problems[row.bot_id],
         )
         for row in rows
     ]

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from relay.channels import active_channels
+from relay.channels import active_sources
 from relay.delivery.models import Delivery, Queued, State
 from relay.endpoints.models import SOURCE as EVENTS
 from relay.endpoints.models import PublishedEvent
@@ -23,7 +23,7 @@ _TABLES = (Callbacks, Tags, FriendInfo)
 
 
 def source_names() -> list[str]:
-    return [source.name for channel in active_channels().values() for source in channel.sources]
+    return list(active_sources())
 
 
 def carrying(row: int) -> list[int]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import DatabaseError
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, QuerySet
 from django_q.tasks import async_task
 
 from relay.channels import active_channels
@@ -16,7 +16,7 @@ from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.channel import Channel, Drop, channel_of, destination_name, number_of
 from relay.delivery.models import Delivery, State
-from relay.delivery.replay import Replayed, replay
+from relay.delivery.replay import Replayed, finished_after, replay
 from relay.models import ReplayJob
 from relay.operations.paging import given
 from relay.operations.wording import counted
@@ -141,8 +141,8 @@ def _step(pk: int, channels: Mapping[str, Channel]) -> int:
     job = ReplayJob.objects.select_for_update().filter(pk=pk, finished_at=None).first()
     if job is None:
         return 0
-    rest = Failures(job.cursor_time, job.until, tuple(job.destinations.split()), job.source, job.cause).deliveries()
-    rest = rest.filter(Q(finished_at__gt=job.cursor_time) | Q(pk__gt=job.cursor_id)).order_by("finished_at", "pk")
+    failures = Failures(job.since, job.until, tuple(job.destinations.split()), job.source, job.cause)
+    rest = finished_after(failures.deliveries(), job.cursor_time, job.cursor_id)
     batch = list(rest.values_list("finished_at", "pk")[:BATCH])
     result = replay([delivery for _, delivery in batch], channels)
     job.queued += result.queued

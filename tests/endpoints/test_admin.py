@@ -3,29 +3,22 @@ import re
 import pytest
 import standardwebhooks
 from django.contrib.admin.models import LogEntry
-from django.contrib.auth.models import Group, User
 
 from relay.admin.endpoints import describe
 from relay.admin.endpoints.operations import OPERATIONS
 from relay.delivery.models import Delivery
 from relay.endpoints import housekeeping
 from relay.endpoints.models import Account, ApiKey, Endpoint, EventType, OutboxRow, PublishedEvent
+from tests.admin.browsing import log_in
 from tests.endpoints.app import Caller
 
 ROOT = "/admin/endpoints"
 MODELS = (Account, ApiKey, Endpoint, EventType, OutboxRow, PublishedEvent)
 
 
-def member_of(group, client):
-    user = User.objects.create(username=group, is_staff=True)
-    user.groups.add(Group.objects.get(name=group))
-    client.force_login(user, "django.contrib.auth.backends.ModelBackend")
-    return client
-
-
 @pytest.fixture
-def operator(app, client):
-    return member_of("Operator", client)
+def operator(app):
+    return log_in("Operator")
 
 
 def shown_once(response):
@@ -36,13 +29,13 @@ def errors(response):
     return set(response.context["adminform"].form.errors)
 
 
-def test_a_viewer_sees_every_page_but_no_secret_and_changes_nothing(app, engine, client):
+def test_a_viewer_sees_every_page_but_no_secret_and_changes_nothing(app, engine):
     customer = app.customer(name="<i>Acme</i>")
     hook = customer.register("/hook?token=hush")
     app.publish(customer)
     app.insert(customer, data="personal")
     engine.run()
-    viewer = member_of("Viewer", client)
+    viewer = log_in("Viewer")
     for model in MODELS:
         pages = f"{ROOT}/{model._meta.model_name}/"
         one = f"{pages}{model.objects.last().pk}/change/"

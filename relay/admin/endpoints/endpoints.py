@@ -3,12 +3,12 @@
 from typing import Any
 
 from django.contrib import admin, messages
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import URLPattern, path
 
+from relay.admin.base import demand
 from relay.admin.endpoints.endpoint_form import EndpointForm
 from relay.admin.endpoints.operations import OPERATIONS
 from relay.admin.endpoints.shared import OwnedAdmin, link, page, shown_once
@@ -73,8 +73,7 @@ class EndpointAdmin(OwnedAdmin):
     def operate(self, request: HttpRequest, pk: int, name: str) -> HttpResponse:
         if not (operation := OPERATIONS.get(name)):
             raise Http404
-        if not request.user.has_perm(operation.permission):
-            raise PermissionDenied
+        demand(request, operation.permission)
         endpoint = get_object_or_404(Endpoint, pk=pk)
         form = operation.form(request.POST if request.method == "POST" else None)
         if not form.is_valid():

@@ -1,14 +1,13 @@
 """What an operator can do to one endpoint. Each is confirmed on a page of its own."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from django import forms
 
+from relay.admin.forms import time_field
 from relay.endpoints import recovery, registry, sending, signing_secrets, switches
 from relay.endpoints.models import Endpoint
-from relay.operations import typed
 
 
 class Done(NamedTuple):
@@ -27,13 +26,13 @@ class Operation(NamedTuple):
 
 
 class SinceForm(forms.Form):
-    since = forms.CharField(initial="24h", help_text="A time like 2026-12-01 09:00, or a span like 2h or 3d.")
-
-    def clean_since(self) -> datetime:
-        try:
-            return typed.moment(self.cleaned_data["since"])
-        except ValueError as error:
-            raise forms.ValidationError(str(error)) from None
+    since = time_field(
+        "Since",
+        required=True,
+        initial="24h",
+        widget=forms.TextInput,
+        help_text="A time like 2026-12-01 09:00, or a span like 2h or 3d.",
+    )
 
 
 def _switch_on(endpoint: Endpoint) -> Done:

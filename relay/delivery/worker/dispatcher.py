@@ -8,7 +8,7 @@ from datetime import timedelta
 from time import monotonic
 
 from relay.delivery import claims, controls
-from relay.delivery.causes import ERROR_CODES, Cause
+from relay.delivery.causes import Cause, error_code
 from relay.delivery.changes import Ending
 from relay.delivery.channel import Channel, Drop, Route
 from relay.delivery.claims import Claim, Survey
@@ -149,7 +149,7 @@ class Dispatcher:
         for claim, state, cause, _ in endings:
             self.finished[state] += 1
             if state == State.FAILED:
-                code = ERROR_CODES.get(cause) or str(cause).upper()
+                code = error_code(cause)
                 fields = {"delivery": claim.uuid, "destination": claim.destination, "code": code, "cause": str(cause)}
                 logger.info(
                     "Delivery %(delivery)s to %(destination)s failed: %(code)s (%(cause)s)",

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from django.db.models.functions import Length
 
 from relay.delivery import clock
-from relay.delivery.causes import ERROR_CODES, Cause
+from relay.delivery.causes import ERROR_CODES, Cause, error_code
 from relay.delivery.models import Attempt, Body, Delivery, Queued, State
 from relay.endpoints.exact_json import Verbatim
 from relay.endpoints.models import Endpoint, PublishedEvent
@@ -99,7 +99,7 @@ def _attempt(attempt: Attempt) -> dict[str, Any]:
 
 
 def _code(cause: str) -> str | None:
-    return ERROR_CODES.get(cause) or cause.upper() or None
+    return error_code(cause) or None
 
 
 def _detail(delivery: Delivery) -> str | None:

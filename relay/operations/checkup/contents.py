@@ -69,8 +69,9 @@ def secrets() -> Iterator[Finding]:
         yield failure("LARAVEL_APP_KEY is required for channel 2. Set it to the host's APP_KEY.")
         return
     rows = list(BotSetting.objects.order_by("bot_id").values_list("bot_id", "signing_secret", bots.LME.switch))
-    stored = [secret for _, secret, _ in rows if secret]
-    problems = Counter(filter(None, map(bot_health.secret_problem, stored)))
+    problem_of = {bot: bot_health.secret_problem(secret) for bot, secret, _ in rows}
+    stored = [problem_of[bot] for bot, secret, _ in rows if secret]
+    problems = Counter(filter(None, stored))
     opened = len(stored) - problems.total()
     text = " ".join(
         [f"The app key opens {opened:,} of {len(stored):,} stored secrets."]
@@ -79,7 +80,7 @@ def secrets() -> Iterator[Finding]:
     if laravel.WRONG_KEY in problems:
         text += " Set it to the host's APP_KEY, and list older keys in LARAVEL_PREVIOUS_KEYS."
     yield (ok if not problems else warning if opened else failure)(text)
-    if held := [bot for bot, secret, on in rows if on and bot_health.secret_problem(secret)]:
+    if held := [bot for bot, _, on in rows if on and problem_of[bot]]:
         yield warning(f"Channel 2 is held for want of a readable secret, for these bots: {some(held)}.")
 
 
