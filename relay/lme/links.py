@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from relay.delivery import sql
+from relay.delivery.models import State
 from relay.lme.models import Link
 from relay.lme.tables import Row, SourceTable
 
@@ -12,12 +13,13 @@ class Linked(NamedTuple):
     fingerprint: int
     delivery: int
     state: str
-    """During a replay, the state from before it."""
+    """As far as the host may know: pending until it is written back, and during a replay the state from before it."""
 
 
 def find(table: SourceTable, ids: Collection[int]) -> dict[int, Linked]:
     rows = sql.select(
-        "SELECT row_id, fingerprint, d.id, COALESCE(NULLIF(replay_of, ''), state) FROM relay_link l"
+        "SELECT row_id, fingerprint, d.id, CASE WHEN EXISTS (SELECT 1 FROM relay_unreported WHERE delivery_id = d.id)"
+        f" THEN '{State.PENDING}' ELSE COALESCE(NULLIF(replay_of, ''), state) END FROM relay_link l"
         " JOIN relay_delivery d ON d.id = l.delivery_id LEFT JOIN relay_queue q ON q.delivery_id = d.id"
         f" WHERE l.source = {table.number} AND row_id IN ({sql.numbers(ids)})"
     )

@@ -132,3 +132,15 @@ def test_a_full_counter_stays_full(host, receiver, engine):
     host.add_callbacks(1)
     engine.run()
     assert (host.flags(), len(host.errors()), host.setting(1, COUNTER)) == ([FAILED], 1, 2**31 - 1)
+
+
+def test_a_row_that_missed_its_first_flag_gets_no_final_one_before_its_error_row(host, receiver, engine):
+    receiver.default = 500
+    host.add_callbacks(1)
+    engine.take_in()
+    engine.send()
+    host.sql(f"UPDATE {CALLBACKS} SET status_sync = NULL")
+    engine.take_in()
+    assert (host.flags(), host.errors()) == ([TAKEN], [])
+    engine.write_back()
+    assert (host.flags(), len(host.errors()), host.setting(1, COUNTER)) == ([FAILED], 1, 1)
