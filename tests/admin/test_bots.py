@@ -143,6 +143,8 @@ def test_column_grants_are_enough(operator, site, host, receiver):
 def test_a_url_that_is_not_unicode_is_shown_like_any_bad_one(operator, host):
     host.add_bot(7, line="")
     host.sql(f"UPDATE webhook_relay_setting SET endpoint_url = {HALF_A_PAIR}")
+    if host.setting(7, "endpoint_url") is None:
+        pytest.skip("this server cannot store such text")
     assert operator.get(BOTS).status_code == 200
     assert "a\ufffd" in operator.get(f"{BOTS}7/change/").text
 
@@ -171,6 +173,9 @@ def test_switching_off_asks_when_there_are_too_many_unseen_rows_to_count(operato
 def test_what_was_switched_before_a_database_error_is_in_the_history(operator, host, receiver):
     for bot in (1, 2, 3):
         host.add_bot(bot, line=receiver.url())
-    host.sql("ALTER TABLE webhook_relay_setting ADD CHECK (bot_id <> 2 OR is_enabled = 1)")
+    host.sql(  # MySQL 5.7 would ignore a CHECK
+        "CREATE TRIGGER refuse BEFORE UPDATE ON webhook_relay_setting FOR EACH ROW"
+        " IF NEW.bot_id = 2 THEN SIGNAL SQLSTATE '45000'; END IF"
+    )
     assert "stays on for bots 2, 3. The database in HOST" in words(flip(operator, "line", "off", ids=[1, 2, 3]))
     assert "Bot 1 Switched line off." in words(operator.get(HISTORY))
