@@ -6,9 +6,10 @@ from datetime import timedelta
 from benchmarks import traffic
 from benchmarks.nginx import FIRST_TIMED_NUMBER
 from benchmarks.traffic import OUTBOX
-from relay.delivery import clock, enqueue
-from relay.delivery.enqueue import NewDelivery
+from relay.delivery import clock
 from relay.delivery.models import Attempt, Delivery, Lane, Queued
+from relay.delivery.queue import enqueue
+from relay.delivery.queue.enqueue import NewDelivery
 from tests.support.host import CALLBACKS
 from tests.support.waiting import wait_until
 

@@ -2,7 +2,7 @@
 
 from django_q.tasks import async_task
 
-from relay.delivery import replay_jobs
+from relay.delivery.replays import replay_jobs
 from relay.endpoints import housekeeping
 from relay.operations import alerts, cluster, retention
 

@@ -9,15 +9,15 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.channels import active_sources
 from relay.console import integrations, links, lists, overview, states, waiting
 from relay.console.base import Pages
 from relay.console.delivery_actions import Cancel, Replay, TryNow
 from relay.console.delivery_filter import DeliveryFilter
 from relay.console.forms import PAGE_SIZE, Filter
 from relay.console.responses import database_down, show
-from relay.delivery import bodies, controls
+from relay.delivery.integration.registry import active_sources
 from relay.delivery.models import Attempt, Delivery, Unreported
+from relay.delivery.queue import bodies, controls
 from relay.operations import explanations
 from relay.operations.delivery_search import WINDOW
 from relay.operations.paging import Search

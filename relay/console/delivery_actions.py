@@ -12,8 +12,10 @@ from relay.console import replay_summaries, summaries
 from relay.console.actions import Action, NothingDone
 from relay.console.delivery_filter import DeliveryFilter
 from relay.console.questions import Question
-from relay.delivery import clock, controls, replay, replay_jobs, sql
+from relay.delivery import clock, sql
 from relay.delivery.models import Delivery, Pause, Queued, State
+from relay.delivery.queue import controls
+from relay.delivery.replays import replay, replay_jobs
 from relay.operations import cluster, replays
 from relay.operations.formatting import counted
 

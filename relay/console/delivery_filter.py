@@ -7,7 +7,6 @@ from django import forms
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.channels import all_channels
 from relay.console import links
 from relay.console.forms import (
     Filter,
@@ -20,7 +19,8 @@ from relay.console.forms import (
     time_field,
 )
 from relay.console.states import STATE_LABELS
-from relay.delivery.channel import destination_name
+from relay.delivery.integration.channel import destination_name
+from relay.delivery.integration.registry import all_channels
 from relay.delivery.models import State
 from relay.operations import parsing
 from relay.operations.delivery_search import HELD, RETRYING, DeliveryQuery

@@ -1,6 +1,6 @@
 """Reads the destinations that operators type, or paste from a page."""
 
-from relay.delivery.channel import channel_of, number_of
+from relay.delivery.integration.channel import channel_of, number_of
 from relay.operations import parsing
 
 

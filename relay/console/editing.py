@@ -20,8 +20,8 @@ from relay.console.base import ModelAdmin, Pages, key_in_address
 from relay.console.changed_fields import ChangedFieldsMixin
 from relay.console.links import Link
 from relay.console.questions import Question
-from relay.delivery import controls
 from relay.delivery.models import Pause
+from relay.delivery.queue import controls
 
 # It is generic only in its stubs.
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from django.apps import apps
 from django.contrib.auth.management import create_permissions
 from django.contrib.auth.models import Group, Permission
 
-from relay.channels import all_channels
+from relay.delivery.integration.registry import all_channels
 
 _VIEWER = ("admin.view_logentry", "delivery.view_delivery", "delivery.view_pause", "relay.view_replayjob")
 # No group has delivery.view_body. Bodies are personal data, so that is granted by name.

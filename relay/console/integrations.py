@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from django.db import DatabaseError
 from django.http import HttpRequest
 
-from relay.channels import active_channels, all_channels
-from relay.delivery.channel import Channel, Description, channel_of
+from relay.delivery.integration.channel import Channel, Description, channel_of
+from relay.delivery.integration.page_parts import MenuEntry, Panel
+from relay.delivery.integration.registry import active_channels, all_channels
 from relay.delivery.models import Delivery
-from relay.delivery.page_parts import MenuEntry, Panel
 
 logger = logging.getLogger(__name__)
 

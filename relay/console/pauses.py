@@ -9,14 +9,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from relay import languages
-from relay.channels import all_channels
 from relay.console import links
 from relay.console.actions import Action, NothingDone
 from relay.console.base import Pages
 from relay.console.responses import show
-from relay.delivery import controls
-from relay.delivery.channel import channel_of, number_of
+from relay.delivery.integration.channel import channel_of, number_of
+from relay.delivery.integration.registry import all_channels
 from relay.delivery.models import Pause, Queued
+from relay.delivery.queue import controls
 from relay.operations import parsing
 from relay.text import tidy
 

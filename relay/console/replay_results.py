@@ -7,8 +7,8 @@ from django.utils.translation import gettext as _
 
 from relay.console import replay_summaries
 from relay.console.tags import cause_label
-from relay.delivery import replay_jobs
 from relay.delivery.models import Queued, ReplayJob, Worker
+from relay.delivery.replays import replay_jobs
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,11 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from relay.channels import active_channels
 from relay.console import links, summaries
-from relay.delivery import controls
-from relay.delivery.channel import channel_of
+from relay.delivery.integration.channel import channel_of
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery, Pause, ReplayJob
+from relay.delivery.queue import controls
 from relay.operations import replays
 
 _OBSTACLES_NAMED = 10

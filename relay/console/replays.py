@@ -15,9 +15,10 @@ from relay.console.base import Pages
 from relay.console.forms import PAGE_SIZE, Filter, ParsedField, cause_field, source_field, time_field
 from relay.console.replay_summaries import SupersededForm
 from relay.console.responses import show
-from relay.delivery import clock, replay_jobs
-from relay.delivery.channel import number_of
+from relay.delivery import clock
+from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, ReplayCount, ReplayJob, State
+from relay.delivery.replays import replay_jobs
 from relay.operations import parsing, replays
 from relay.operations.paging import Search
 

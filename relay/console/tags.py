@@ -13,7 +13,7 @@ from relay import languages, stored_texts
 from relay.console import links, menu, once, summaries
 from relay.console.states import STATE_LABELS
 from relay.delivery.causes import Cause
-from relay.delivery.page_parts import Panel
+from relay.delivery.integration.page_parts import Panel
 from relay.operations import formatting
 from relay.transport import mask
 

@@ -10,7 +10,7 @@ from relay import languages, stored_texts
 from relay.console import links
 from relay.console.links import Link
 from relay.delivery import clock
-from relay.delivery.channel import channel_of
+from relay.delivery.integration.channel import channel_of
 from relay.delivery.models import Lane, Pause, Queued, Throttle, Worker
 from relay.operations.formatting import age
 

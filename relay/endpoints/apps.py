@@ -3,10 +3,10 @@ from typing import TYPE_CHECKING
 
 from django.utils.translation import gettext_lazy as _
 
-from relay.delivery.apps import IntegrationConfig
+from relay.delivery.integration.config import IntegrationConfig
 
 if TYPE_CHECKING:
-    from relay.delivery.channel import Channel
+    from relay.delivery.integration.channel import Channel
 
 
 class EndpointsConfig(IntegrationConfig):

@@ -9,10 +9,19 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from relay.delivery.channel import Channel, Description, Job, Outcome, Source, Unbuildable, Unseen, number_of
-from relay.delivery.findings import Problem, Sample
+from relay.delivery.integration.channel import (
+    Channel,
+    Description,
+    Job,
+    Outcome,
+    Source,
+    Unbuildable,
+    Unseen,
+    number_of,
+)
+from relay.delivery.integration.findings import Problem, Sample
+from relay.delivery.integration.routes import Verdict
 from relay.delivery.models import Delivery
-from relay.delivery.routes import Verdict
 from relay.endpoints import checks, housekeeping, permissions
 from relay.endpoints.accounts.labels import id_in_account_label
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, OutboxRow, PublishedEvent

@@ -7,8 +7,8 @@ from django.conf import settings
 from django.db import DEFAULT_DB_ALIAS
 
 from relay.delivery import sql
-from relay.delivery.findings import CheckContext, Finding, Section, failure, ok
-from relay.delivery.routes import Hold
+from relay.delivery.integration.findings import CheckContext, Finding, Section, failure, ok
+from relay.delivery.integration.routes import Hold
 from relay.endpoints import contracts
 from relay.endpoints.models import Endpoint
 from relay.endpoints.sending import routes

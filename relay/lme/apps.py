@@ -1,10 +1,10 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from relay.delivery.apps import IntegrationConfig
+from relay.delivery.integration.config import IntegrationConfig
 
 if TYPE_CHECKING:
-    from relay.delivery.channel import Channel
+    from relay.delivery.integration.channel import Channel
 
 
 class LmeConfig(IntegrationConfig):

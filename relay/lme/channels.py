@@ -12,15 +12,15 @@ from django.core.exceptions import ImproperlyConfigured
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from relay.delivery import reports as write_back_queue
 from relay.delivery import sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import Channel, Description, ReplayEnd, Report, Revision, destination_name
-from relay.delivery.findings import CheckContext, Sample, Section
+from relay.delivery.integration.channel import Channel, Description, ReplayEnd, Report, Revision, destination_name
+from relay.delivery.integration.findings import CheckContext, Sample, Section
+from relay.delivery.integration.page_parts import MenuEntry, Panel
+from relay.delivery.integration.routes import Drop, Hold, Message, Route, Verdict
 from relay.delivery.models import Delivery, Lane, State
-from relay.delivery.page_parts import MenuEntry, Panel
 from relay.delivery.policy import Policy
-from relay.delivery.routes import Drop, Hold, Message, Route, Verdict
+from relay.delivery.queue import reports as write_back_queue
 from relay.delivery.worker import binary_log
 from relay.lme.bots import bot_settings
 from relay.lme.catch_up import ledger, panel, progress, revisions

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from relay.delivery import sql
-from relay.delivery.reports import reported_states
+from relay.delivery.queue.reports import reported_states
 from relay.lme.host.tables import Row, SourceTable
 from relay.lme.models import Link
 

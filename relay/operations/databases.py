@@ -3,7 +3,7 @@
 from django.db import DatabaseError, connections
 from django.utils.translation import gettext as _
 
-from relay.channels import active_channels
+from relay.delivery.integration.registry import active_channels
 
 
 def in_use() -> list[str]:

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from relay.channels import active_sources, all_channels
-from relay.delivery.channel import Source
-from relay.delivery.index_hints import using_index
+from relay.delivery.history.index_hints import using_index
+from relay.delivery.integration.channel import Source
+from relay.delivery.integration.registry import active_sources, all_channels
 from relay.delivery.models import Delivery, Queued, State
 from relay.operations.paging import EPOCH, Search, non_empty
 

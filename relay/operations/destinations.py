@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from relay.channels import all_channels
-from relay.delivery.channel import Description, channel_of, destination_name, number_of
+from relay.delivery.integration.channel import Description, channel_of, destination_name, number_of
+from relay.delivery.integration.registry import all_channels
 
 
 def describe(destinations: Iterable[str]) -> dict[str, Description]:

@@ -11,8 +11,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
-from relay.channels import active_channels
 from relay.delivery import clock
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Counter, Outage, State, Unreported
 from relay.operations import backlog, status
 

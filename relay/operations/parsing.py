@@ -10,9 +10,9 @@ from django.utils.dateparse import parse_date, parse_datetime
 from django.utils.translation import gettext as _
 
 from relay import languages
-from relay.channels import active_channels, all_channels
 from relay.delivery import clock
-from relay.delivery.channel import Channel, destination_name
+from relay.delivery.integration.channel import Channel, destination_name
+from relay.delivery.integration.registry import active_channels, all_channels
 from relay.text import tidy
 
 _UNITS = {"M": "minutes", "H": "hours", "D": "days"}

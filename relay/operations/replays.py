@@ -8,11 +8,11 @@ from django.db import DatabaseError
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy
 
-from relay.channels import active_channels
-from relay.delivery.channel import channel_of, destination_name, number_of
+from relay.delivery.integration.channel import channel_of, destination_name, number_of
+from relay.delivery.integration.registry import active_channels
+from relay.delivery.integration.routes import Drop
 from relay.delivery.models import Delivery, ReplayJob
-from relay.delivery.replay import Replayed
-from relay.delivery.routes import Drop
+from relay.delivery.replays.replay import Replayed
 from relay.operations.formatting import counted
 
 SAME_ID_NOTE = gettext_lazy("Each keeps its delivery id, and goes to the current URL with the current secret.")

@@ -8,10 +8,11 @@ from django.core.management import call_command
 from django.db.models import Q
 from django_q.models import Task
 
-from relay.channels import active_channels
-from relay.delivery import clock, replay_jobs
+from relay.delivery import clock
+from relay.delivery.history.retention import remove_finished
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Outage, Tally, Throttle
-from relay.delivery.retention import remove_finished
+from relay.delivery.replays import replay_jobs
 
 _TALLIES_KEPT = timedelta(days=2)
 

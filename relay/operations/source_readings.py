@@ -15,7 +15,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from relay import languages
-from relay.delivery.channel import Source, Stuck, Unseen
+from relay.delivery.integration.channel import Source, Stuck, Unseen
 from relay.operations import databases
 
 UNSEEN_LIMIT = 10_000

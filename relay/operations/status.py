@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from relay import stored_texts
-from relay.channels import active_channels, active_sources
-from relay.delivery.findings import Problem
+from relay.delivery.integration.findings import Problem
+from relay.delivery.integration.registry import active_channels, active_sources
 from relay.delivery.models import Pause, Worker
 from relay.operations import backlog, cluster
 from relay.operations.formatting import age

@@ -5,7 +5,8 @@ from datetime import timedelta
 from axes.models import AccessAttempt, AccessFailureLog, AccessLog
 from django.contrib.auth.models import Group, User
 
-from relay.delivery import controls, replay_jobs
+from relay.delivery.queue import controls
+from relay.delivery.replays import replay_jobs
 from tests.operations.history import add_worker, exhaust
 
 

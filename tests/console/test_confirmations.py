@@ -3,8 +3,8 @@
 import pytest
 from django.utils import timezone
 
-from relay.delivery import controls
 from relay.delivery.models import Delivery, Pause, Queued, ReplayJob
+from relay.delivery.queue import controls
 from tests.console.browsing import BOTS, DELIVERIES, PAUSES, REPLAYS, address_of, agree, form_on, log_in, words
 from tests.operations.history import add_deliveries, add_worker, exhaust
 from tests.operations.outages import down

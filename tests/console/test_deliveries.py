@@ -2,8 +2,8 @@ import itertools
 import random
 from datetime import timedelta
 
-from relay.delivery import claims, controls
 from relay.delivery.models import Delivery, Pause, Queued, ReplayJob
+from relay.delivery.queue import claims, controls
 from relay.operations.delivery_search import DeliveryQuery
 from tests.console.browsing import (
     DELIVERIES,

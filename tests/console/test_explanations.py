@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from relay.delivery import controls, throttles
 from relay.delivery.models import Attempt, Delivery, Queued, Worker
+from relay.delivery.queue import controls, throttles
 from tests.console.browsing import BOTS, DELIVERIES, ERRORS, OVERVIEW, Page, agree, listed, log_in, next_page, words
 from tests.operations.history import add_deliveries, add_errors, add_worker, exhaust
 

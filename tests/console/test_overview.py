@@ -5,10 +5,10 @@ import pytest
 from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
-from relay.channels import active_channels
-from relay.delivery import controls
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery
-from relay.delivery.replay import replay
+from relay.delivery.queue import controls
+from relay.delivery.replays.replay import replay
 from relay.operations import cluster
 from tests.console.browsing import BOTS, DELIVERIES, ERRORS, HISTORY, OVERVIEW, PAUSES, REPLAYS, listed, words
 from tests.operations.history import add_deliveries, add_errors, add_worker, exhaust

@@ -4,13 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from relay.channels import active_channels
-from relay.delivery import claims, controls, due, throttles
+from relay.delivery.integration.registry import active_channels
+from relay.delivery.integration.routes import Route
 from relay.delivery.models import Attempt, Delivery
 from relay.delivery.policy import Policy
-from relay.delivery.routes import Route
+from relay.delivery.queue import claims, controls, due, throttles
+from relay.delivery.queue.settle import Sent, settle
 from relay.delivery.scheduling.limits import serving_order
-from relay.delivery.settle import Sent, settle
 from relay.transport import Result
 from tests.support.host import DELIVERED, FAILED, TAKEN, numbered
 

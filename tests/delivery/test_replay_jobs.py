@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import pytest
 
-from relay.delivery import replay_jobs
 from relay.delivery.models import Queued
-from relay.delivery.replay_jobs import Failures
+from relay.delivery.replays import replay_jobs
+from relay.delivery.replays.replay_jobs import Failures
 from tests.support.host import DELIVERED, FAILED, numbered
 
 

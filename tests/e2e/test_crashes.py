@@ -11,8 +11,8 @@ import pytest
 from django.db import connections
 from django.utils.encoding import force_str
 
-from relay.delivery import claims
 from relay.delivery.models import Attempt, Queued, Unreported
+from relay.delivery.queue import claims
 from relay.lme.intake.packing import Packer
 from relay.lme.writeback import error_rows
 from tests.support.host import DELIVERED, FAILED, SKIPPED, TAGS, Host, numbered
@@ -85,7 +85,7 @@ def test_a_crash_before_each_write(site, receiver, engine, settings, stage):
         "relay.lme.links.add",
         "relay.lme.intake.packing.Packer.store",
         "relay.lme.writeback.flags.Flags.mark",
-        "relay.delivery.changes.Changes.save",
+        "relay.delivery.queue.changes.Changes.save",
         "relay.lme.writeback.error_rows._record",
         "relay.lme.links.rows_of",
     ],

@@ -7,8 +7,8 @@ from django.core.management import call_command
 
 from relay import publish
 from relay.delivery import clock as time_source
-from relay.delivery.enqueue import NewDelivery, enqueue
 from relay.delivery.models import Worker
+from relay.delivery.queue.enqueue import NewDelivery, enqueue
 from relay.endpoints.models import Endpoint, OutboxRow
 from relay.endpoints.subscriptions import registry
 from tests.support.host import ago

@@ -4,8 +4,8 @@ import pytest
 from django.utils.translation import trans_real
 
 from relay.delivery import clock as time_source
-from relay.delivery import outages
 from relay.delivery.models import Worker
+from relay.delivery.queue import outages
 from relay.operations import alerts
 from tests.operations.history import add_deliveries, add_refused_outbox_row, add_worker
 from tests.operations.outages import down

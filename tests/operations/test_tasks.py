@@ -7,11 +7,12 @@ from django.utils import timezone
 from django_q.models import OrmQ, Schedule, Task
 
 from relay import tasks
-from relay.channels import active_channels
-from relay.delivery import controls, replay_jobs
+from relay.delivery.integration.registry import active_channels
+from relay.delivery.integration.routes import Drop
 from relay.delivery.models import Delivery, Queued, ReplayJob, State, Tally
-from relay.delivery.replay import replay
-from relay.delivery.routes import Drop
+from relay.delivery.queue import controls
+from relay.delivery.replays import replay_jobs
+from relay.delivery.replays.replay import replay
 from relay.operations import cluster
 from tests.operations.history import add_deliveries, add_errors, publish_to, run
 from tests.operations.outages import down

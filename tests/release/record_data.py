@@ -87,7 +87,7 @@ class Recording:
 
     def write_attempted_work(self):
         """Deliveries that are not yet written back, retrying, held or paused."""
-        from relay.delivery import controls
+        from relay.delivery.queue import controls
         from relay.demo.encryption import encrypt
 
         self.add_bot(3, "unreported", 404)

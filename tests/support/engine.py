@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
 
-from relay.channels import active_channels
-from relay.delivery import clock, due, network, replay_jobs
-from relay.delivery.announcements import News
-from relay.delivery.reports import Reporter
+from relay.delivery import clock, network
+from relay.delivery.integration.registry import active_channels
+from relay.delivery.queue import due
+from relay.delivery.queue.announcements import News
+from relay.delivery.queue.reports import Reporter
+from relay.delivery.replays import replay_jobs
 from relay.delivery.worker.dispatcher import Dispatcher
 
 

@@ -5,19 +5,20 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from time import monotonic
 
-from relay.delivery import claims, clock, due, limited_claims, revisions, sql, throttles
-from relay.delivery.announcements import DueLane
+from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import Channel, number_of
-from relay.delivery.claims import Claim
+from relay.delivery.integration.channel import Channel, number_of
+from relay.delivery.integration.routes import Drop, Route, Verdict
 from relay.delivery.models import Lane, State
-from relay.delivery.routes import Drop, Route, Verdict
+from relay.delivery.queue import claims, due, limited_claims, revisions, throttles
+from relay.delivery.queue.announcements import DueLane
+from relay.delivery.queue.claims import Claim
+from relay.delivery.queue.settle import ClaimResult, Release
 from relay.delivery.scheduling import limits
 from relay.delivery.scheduling.limits import Candidate
 from relay.delivery.scheduling.records import Answer, Grant, Slot
 from relay.delivery.scheduling.room import Tier
 from relay.delivery.scheduling.scheduler import Scheduler
-from relay.delivery.settle import ClaimResult, Release
 from relay.delivery.worker.due_work import DueWork
 from relay.delivery.worker.senders import Request
 from relay.stored_texts import gettext_noop

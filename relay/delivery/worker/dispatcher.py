@@ -8,16 +8,16 @@ from math import inf
 from time import monotonic
 from typing import NamedTuple
 
-from relay.delivery.announcements import DueLane, News
 from relay.delivery.causes import error_code
-from relay.delivery.changes import Ending
-from relay.delivery.channel import Channel
-from relay.delivery.claims import Claim
+from relay.delivery.integration.channel import Channel
 from relay.delivery.models import Lane, State
+from relay.delivery.queue.announcements import DueLane, News
+from relay.delivery.queue.changes import Ending
+from relay.delivery.queue.claims import Claim
+from relay.delivery.queue.settle import ClaimResult, LocalFault, Sent, settle
 from relay.delivery.scheduling.records import Answer, Slot
 from relay.delivery.scheduling.room import Tier
 from relay.delivery.scheduling.scheduler import Scheduler
-from relay.delivery.settle import ClaimResult, LocalFault, Sent, settle
 from relay.delivery.worker.claim_round import ClaimRound
 from relay.delivery.worker.due_work import DueWork
 from relay.delivery.worker.senders import HANDSHAKE_SECONDS, Request, Senders

@@ -5,9 +5,10 @@ from datetime import datetime, timedelta
 
 from django.db.models import Min, Q, QuerySet
 
-from relay.delivery import clock, controls
-from relay.delivery.channel import Channel
+from relay.delivery import clock
+from relay.delivery.integration.channel import Channel
 from relay.delivery.models import Lane, Pause, Queued, Throttle, Unreported
+from relay.delivery.queue import controls
 
 PATIENCE = timedelta(minutes=2)
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Collection
 from datetime import timedelta
 from time import monotonic
 
-from relay.delivery import clock, due
-from relay.delivery.announcements import DueLane, News
+from relay.delivery import clock
+from relay.delivery.queue import due
+from relay.delivery.queue.announcements import DueLane, News
 
 # A row gets its due time a little before it is committed, so each poll looks back by this much.
 _OVERLAP = timedelta(seconds=0.5)

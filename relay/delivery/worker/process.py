@@ -17,11 +17,13 @@ from typing import Any
 from django.conf import settings
 from django.db import Error, OperationalError, connections
 
-from relay.delivery import announcements, clock, controls, network, replay_jobs
-from relay.delivery.announcements import DueLane, News
-from relay.delivery.channel import Channel, Source
+from relay.delivery import clock, network
+from relay.delivery.integration.channel import Channel, Source
 from relay.delivery.models import Queued
-from relay.delivery.reports import Reporter
+from relay.delivery.queue import announcements, controls
+from relay.delivery.queue.announcements import DueLane, News
+from relay.delivery.queue.reports import Reporter
+from relay.delivery.replays import replay_jobs
 from relay.delivery.worker import drain, heartbeat, schema, sessions
 from relay.delivery.worker.dispatcher import Dispatcher
 from relay.delivery.worker.finder import DueFinder

@@ -10,11 +10,11 @@ from time import monotonic
 from typing import NamedTuple
 
 from relay.delivery import clock
-from relay.delivery.claims import Claim
-from relay.delivery.routes import Hold, Message, Route
+from relay.delivery.integration.routes import Hold, Message, Route
+from relay.delivery.queue.claims import Claim
+from relay.delivery.queue.settle import ClaimResult, LocalFault, Release, Sent
 from relay.delivery.scheduling.records import Slot
 from relay.delivery.scheduling.room import Tier
-from relay.delivery.settle import ClaimResult, LocalFault, Release, Sent
 from relay.delivery.worker.busy_hosts import BusyHosts
 from relay.delivery.worker.pacing import ProcessorLoad, StartLimit
 from relay.transport import Client, Failure

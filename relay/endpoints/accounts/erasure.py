@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models import Max, Model, QuerySet
 
 from relay.delivery import clock, sql
-from relay.delivery.channel import destination_name
-from relay.delivery.erasure import erase_destination
+from relay.delivery.history.erasure import erase_destination
+from relay.delivery.integration.channel import destination_name
 from relay.endpoints.accounts import registry, replies
 from relay.endpoints.models import (
     CHANNEL,

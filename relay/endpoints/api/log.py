@@ -8,9 +8,10 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
-from relay.delivery import bodies, clock
+from relay.delivery import clock
 from relay.delivery.causes import ERROR_CODES, Cause, error_code
 from relay.delivery.models import Attempt, Delivery, Queued, State
+from relay.delivery.queue import bodies
 from relay.endpoints.api.schemas import MAX_LIMIT, MAX_PAGE_BYTES
 from relay.endpoints.formats.exact_json import Verbatim
 from relay.endpoints.formats.values import iso

@@ -7,7 +7,7 @@ from django.db import models
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from relay.delivery.channel import destination_name
+from relay.delivery.integration.channel import destination_name
 from relay.endpoints.formats import exact_json
 from relay.endpoints.models.accounts import Account, ApiKey, now
 

@@ -8,7 +8,7 @@ from ninja import Query
 from pydantic import BaseModel, Field
 
 from relay.delivery import clock
-from relay.delivery.index_ranges import EPOCH
+from relay.delivery.history.index_ranges import EPOCH
 from relay.delivery.models import Delivery, Queued
 from relay.endpoints.accounts.replies import Reply
 from relay.endpoints.errors import Forbidden, Invalid

@@ -7,7 +7,7 @@ from django.db.models.functions import Length
 from ninja import Query
 from pydantic import Field
 
-from relay.delivery.index_ranges import EPOCH
+from relay.delivery.history.index_ranges import EPOCH
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import EventType
 from relay.endpoints.platform_api import paging

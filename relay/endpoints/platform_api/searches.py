@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from relay.delivery import log_queries, sql
-from relay.delivery.index_ranges import Index, IndexRange
+from relay.delivery import sql
+from relay.delivery.history import log_queries
+from relay.delivery.history.index_ranges import Index, IndexRange
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import SOURCE
 from relay.endpoints.platform_api import statuses, timeline

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from datetime import timedelta
 
-from relay.delivery.index_ranges import EPOCH, IndexRange, Position, Scan
+from relay.delivery.history.index_ranges import EPOCH, IndexRange, Position, Scan
 from relay.endpoints.errors import Invalid
 from relay.endpoints.platform_api.paging import Page, PageQuery
 from relay.endpoints.platform_api.schemas import TimeIn

@@ -8,8 +8,8 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from relay.delivery import clock
-from relay.delivery.channel import number_of
-from relay.delivery.index_hints import using_index
+from relay.delivery.history.index_hints import using_index
+from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Attempt, Delivery, Queued
 from relay.endpoints.api.log import STATES
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cached_property
 
 from relay.delivery import clock
-from relay.delivery.index_hints import using_index
+from relay.delivery.history.index_hints import using_index
 from relay.delivery.models import Attempt, Delivery, Pause, Queued, State, Throttle
 from relay.endpoints.models import Endpoint
 from relay.endpoints.portal import delivery_log

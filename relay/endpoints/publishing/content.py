@@ -4,8 +4,10 @@ from collections.abc import Collection
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from relay.delivery import clock, controls, erasure, sql
+from relay.delivery import clock, sql
+from relay.delivery.history import erasure
 from relay.delivery.models import Delivery, Queued
+from relay.delivery.queue import controls
 from relay.endpoints.models import SOURCE, EventLabel, FanOutPart, PublishedEvent
 
 EVENTS_AT_ONCE = 100

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import Unbuildable, destination_name
-from relay.delivery.enqueue import NewDelivery, enqueue
+from relay.delivery.integration.channel import Unbuildable, destination_name
 from relay.delivery.models import Lane
+from relay.delivery.queue.enqueue import NewDelivery, enqueue
 from relay.endpoints import contracts
 from relay.endpoints.contracts import Event
 from relay.endpoints.errors import Refusal

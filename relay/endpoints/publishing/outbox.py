@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from django.db.transaction import TransactionManagementError
 
 from relay.delivery import clock, sql
-from relay.delivery.channel import Unseen
+from relay.delivery.integration.channel import Unseen
 from relay.endpoints.errors import Refusal
 from relay.endpoints.formats import event_fields, exact_json, values
 from relay.endpoints.models import OutboxRow

@@ -7,7 +7,7 @@ from django.db import IntegrityError, connection
 from django.db.transaction import atomic
 
 from relay.delivery import clock, sql
-from relay.delivery.enqueue import new_uuids
+from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import Event
 from relay.endpoints.errors import Conflict, Refusal
 from relay.endpoints.models import Endpoint, PublishedEvent

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from relay.delivery import clock, sql
-from relay.delivery.channel import Outcome
+from relay.delivery.integration.channel import Outcome
 from relay.delivery.models import Queued
 from relay.endpoints import contracts
 from relay.endpoints.contracts import SwitchOff

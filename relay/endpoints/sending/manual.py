@@ -6,9 +6,11 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from relay.delivery import clock, controls, replay_jobs, sql
+from relay.delivery import clock, sql
 from relay.delivery.models import Delivery, Queued, ReplayJob
-from relay.delivery.replay import replay
+from relay.delivery.queue import controls
+from relay.delivery.replays import replay_jobs
+from relay.delivery.replays.replay import replay
 from relay.endpoints.channel import EndpointChannel
 from relay.endpoints.errors import Conflict, Invalid
 from relay.endpoints.formats.values import quoted

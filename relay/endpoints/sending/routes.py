@@ -10,7 +10,7 @@ from typing import NamedTuple
 from django.conf import settings
 
 from relay.delivery import sql
-from relay.delivery.routes import Hold, Message, Route, Verdict
+from relay.delivery.integration.routes import Hold, Message, Route, Verdict
 from relay.endpoints import contracts
 from relay.endpoints.accounts import encryption
 from relay.endpoints.contracts import Contract, Signing

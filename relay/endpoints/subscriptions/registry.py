@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from relay.delivery import clock, controls, outages, sql, throttles
+from relay.delivery import clock, sql
+from relay.delivery.queue import controls, outages, throttles
 from relay.endpoints import contracts
 from relay.endpoints.accounts import encryption
 from relay.endpoints.errors import Conflict

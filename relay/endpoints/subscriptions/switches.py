@@ -4,11 +4,12 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from relay import stored_texts
-from relay.delivery import clock, controls
+from relay.delivery import clock
 from relay.delivery.causes import Cause
-from relay.delivery.channel import destination_name, number_of
+from relay.delivery.integration.channel import destination_name, number_of
+from relay.delivery.integration.routes import Drop
 from relay.delivery.models import Queued, State
-from relay.delivery.routes import Drop
+from relay.delivery.queue import controls
 from relay.endpoints.errors import Conflict
 from relay.endpoints.models import CHANNEL, ApiKey, Endpoint
 from relay.stored_texts import gettext_noop

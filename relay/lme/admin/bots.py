@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy
 from relay.console import links, lists
 from relay.console.forms import PAGE_SIZE, Filter, ParsedField, choice_field
 from relay.console.responses import show
-from relay.delivery.channel import number_of
+from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Queued
 from relay.lme.admin.bot_switches import Switch
 from relay.lme.admin.bot_tests import SendTest

@@ -8,9 +8,9 @@ from django.conf import settings
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
-from relay.delivery import controls
-from relay.delivery.channel import destination_name
+from relay.delivery.integration.channel import destination_name
 from relay.delivery.models import Pause
+from relay.delivery.queue import controls
 from relay.lme.bots import bot_settings, url_checks
 from relay.lme.models import BotSetting
 from relay.text import tidy

@@ -7,11 +7,12 @@ from django.db import DatabaseError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from relay.delivery import controls, sql
+from relay.delivery import sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import destination_name
+from relay.delivery.integration.channel import destination_name
+from relay.delivery.integration.routes import Drop
 from relay.delivery.models import Queued, State
-from relay.delivery.routes import Drop
+from relay.delivery.queue import controls
 from relay.lme import channels
 from relay.lme.bots import url_checks
 from relay.lme.bots.bot_settings import ChannelColumns

@@ -6,8 +6,8 @@ from uuid import uuid4
 
 from relay.delivery import clock, network
 from relay.delivery.causes import cause_of
-from relay.delivery.channel import destination_name
-from relay.delivery.routes import Hold, Message
+from relay.delivery.integration.channel import destination_name
+from relay.delivery.integration.routes import Hold, Message
 from relay.lme.bots import bot_settings
 from relay.lme.catch_up import ledger
 from relay.lme.channels import BotChannel

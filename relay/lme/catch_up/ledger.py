@@ -9,7 +9,7 @@ from django.db.models import F, Q, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import ReplayEnd
+from relay.delivery.integration.channel import ReplayEnd
 from relay.delivery.models import Delivery, Outage, State
 from relay.lme.models import CatchUp, CatchUpProgress
 

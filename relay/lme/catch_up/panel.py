@@ -1,7 +1,7 @@
 """The overview's panel about catching up."""
 
 from relay.console import links
-from relay.delivery.page_parts import Panel
+from relay.delivery.integration.page_parts import Panel
 from relay.lme.catch_up import progress
 
 _LISTED = 8

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from django.db.models import Count, F, Min, QuerySet, Sum
 
 from relay.delivery import clock
-from relay.delivery.findings import Sample
+from relay.delivery.integration.findings import Sample
 from relay.lme.models import CatchUpProgress
 
 _TOTALS = ("waiting", "caught_up", "left_out", "given_up")

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from relay.delivery import bodies, sql
-from relay.delivery.channel import Revision, number_of
+from relay.delivery import sql
+from relay.delivery.integration.channel import Revision, number_of
 from relay.delivery.models import Delivery
+from relay.delivery.queue import bodies
 from relay.lme.catch_up import ledger, superseded
 from relay.lme.catch_up.superseded import Change, Subject
 from relay.lme.events import payload

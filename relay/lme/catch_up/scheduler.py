@@ -11,10 +11,12 @@ from threading import Event
 from django.conf import settings
 from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
 
-from relay.delivery import clock, controls, replay, sql
-from relay.delivery.channel import Channel, Job, number_of
+from relay.delivery import clock, sql
+from relay.delivery.integration.channel import Channel, Job, number_of
+from relay.delivery.integration.routes import Route
 from relay.delivery.models import Delivery, Pause, Queued, State
-from relay.delivery.routes import Route
+from relay.delivery.queue import controls
+from relay.delivery.replays import replay
 from relay.lme.catch_up import ledger
 from relay.lme.models import CatchUp, CatchUpProgress
 

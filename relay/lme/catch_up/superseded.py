@@ -9,9 +9,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from relay.delivery import bodies, sql
-from relay.delivery.channel import destination_name, number_of
+from relay.delivery import sql
+from relay.delivery.integration.channel import destination_name, number_of
 from relay.delivery.models import Delivery, State
+from relay.delivery.queue import bodies
 from relay.lme.bots.bot_settings import LME
 from relay.lme.catch_up import ledger
 from relay.lme.events import payload

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from django.conf import settings
 
 from relay.delivery import sql
-from relay.delivery.findings import Finding, failure, ok, warning
+from relay.delivery.integration.findings import Finding, failure, ok, warning
 from relay.lme import links
 from relay.lme.bots import bot_settings, url_checks
 from relay.lme.checks.requirements import Requirement

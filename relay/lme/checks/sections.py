@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from django.conf import settings
 
 from relay.delivery import sql
-from relay.delivery.findings import CheckContext, Finding, Section
+from relay.delivery.integration.findings import CheckContext, Finding, Section
 from relay.lme import channels
 from relay.lme.bots.bot_settings import LME
 from relay.lme.checks import contents, requirements, tables

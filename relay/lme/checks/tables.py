@@ -6,7 +6,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DatabaseError, connections
 
 from relay.delivery import sql
-from relay.delivery.findings import Finding, failure, ok, warning
+from relay.delivery.integration.findings import Finding, failure, ok, warning
 from relay.delivery.worker import binary_log
 from relay.lme.checks.definitions import DEFINITIONS
 from relay.lme.checks.requirements import Requirement

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 
-from relay.delivery.channel import channel_of, destination_name, number_of
+from relay.delivery.integration.channel import channel_of, destination_name, number_of
 from relay.delivery.models import Delivery
 from relay.lme.bots.bot_settings import LINE, LME
 from relay.lme.host.tables import Tags

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from relay.delivery import bodies
-from relay.delivery.channel import Unbuildable
+from relay.delivery.integration.channel import Unbuildable
+from relay.delivery.queue import bodies
 from relay.lme.events.actions import RELATIVE_ACTIONS, TAG_ACTIONS, WITHOUT_VALUE
 from relay.stored_texts import gettext_noop
 

@@ -9,8 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 from django.conf import settings
 from django.db import connections
 
-from relay.delivery import bodies, sql
-from relay.delivery.channel import Unbuildable
+from relay.delivery import sql
+from relay.delivery.integration.channel import Unbuildable
+from relay.delivery.queue import bodies
 from relay.delivery.worker import binary_log
 from relay.lme.events import payload
 from relay.lme.events.actions import RELATIVE_ACTIONS

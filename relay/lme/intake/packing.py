@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from relay.delivery import bodies, enqueue, sql
+from relay.delivery import sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import destination_name
-from relay.delivery.enqueue import NewDelivery
+from relay.delivery.integration.channel import destination_name
+from relay.delivery.queue import bodies, enqueue
+from relay.delivery.queue.enqueue import NewDelivery
 from relay.lme import links
 from relay.lme.events import payload
 from relay.lme.host.tables import Row, SourceTable

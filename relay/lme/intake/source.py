@@ -5,9 +5,17 @@ from collections.abc import Collection, Sequence
 from django.db.models import Max, Min
 from django.utils.translation import gettext as _
 
-from relay.delivery.channel import Description, Source, Stuck, Unbuildable, Unseen, destination_name, number_of
+from relay.delivery.integration.channel import (
+    Description,
+    Source,
+    Stuck,
+    Unbuildable,
+    Unseen,
+    destination_name,
+    number_of,
+)
+from relay.delivery.integration.page_parts import UnseenRow
 from relay.delivery.models import Delivery, Lane
-from relay.delivery.page_parts import UnseenRow
 from relay.lme import links
 from relay.lme.bots import bot_settings
 from relay.lme.host.tables import Row, SourceTable

@@ -7,8 +7,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from relay.delivery import clock, sql
-from relay.delivery.channel import Stuck
-from relay.delivery.findings import Problem
+from relay.delivery.integration.channel import Stuck
+from relay.delivery.integration.findings import Problem
 from relay.lme.host import wall_clock
 from relay.lme.host.tables import SourceTable
 from relay.lme.models import OpenRange

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from relay.delivery import sql
-from relay.delivery.channel import Unseen
+from relay.delivery.integration.channel import Unseen
 from relay.lme.host import wall_clock
 from relay.lme.host.tables import SourceTable
 from relay.lme.intake.waiting_rows import RowFinder

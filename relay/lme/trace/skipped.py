@@ -11,8 +11,9 @@ from django.db import IntegrityError
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from relay.delivery import clock, replay, sql
-from relay.delivery.channel import destination_name
+from relay.delivery import clock, sql
+from relay.delivery.integration.channel import destination_name
+from relay.delivery.replays import replay
 from relay.lme import channels
 from relay.lme.bots import bot_settings
 from relay.lme.channels import BotChannel

@@ -6,8 +6,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from relay import stored_texts
-from relay.delivery import clock, controls
+from relay.delivery import clock
 from relay.delivery.models import Delivery, Lane, Pause, Queued
+from relay.delivery.queue import controls
 from relay.languages import zoned_time
 from relay.lme.trace.entries import Status
 

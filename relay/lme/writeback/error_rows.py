@@ -9,7 +9,7 @@ from django.db.transaction import atomic
 
 from relay.delivery import sql
 from relay.delivery.causes import ERROR_CODES
-from relay.delivery.channel import Report
+from relay.delivery.integration.channel import Report
 from relay.delivery.models import State
 from relay.lme.bots.bot_settings import ChannelColumns
 from relay.lme.host import wall_clock

@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError, connections
 
 from relay.delivery import sql
-from relay.delivery.channel import Report
+from relay.delivery.integration.channel import Report
 from relay.delivery.models import State
 from relay.lme import links
 from relay.lme.host.tables import SourceTable

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from relay.delivery.findings import Level
+from relay.delivery.integration.findings import Level
 from relay.operations.checks import CheckRunner
 from relay.operations.formatting import counted
 

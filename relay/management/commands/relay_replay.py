@@ -7,10 +7,11 @@ from django.core.management.base import BaseCommand, CommandError
 from django.db.models import Count, QuerySet
 from tqdm import tqdm
 
-from relay.delivery import clock, replay_jobs
+from relay.delivery import clock
 from relay.delivery.causes import Cause
 from relay.delivery.models import Delivery, ReplayJob
-from relay.delivery.replay import replayable
+from relay.delivery.replays import replay_jobs
+from relay.delivery.replays.replay import replayable
 from relay.delivery.worker import schema
 from relay.management.arguments import agrees, argument, host_time
 from relay.operations import parsing, replays

@@ -8,7 +8,7 @@ from django.core.management.base import BaseCommand
 from django.core.serializers.json import DjangoJSONEncoder
 
 from relay.delivery import clock
-from relay.delivery.findings import Problem
+from relay.delivery.integration.findings import Problem
 from relay.delivery.worker import schema
 from relay.operations import last_day, status
 from relay.operations.backlog import Backlog

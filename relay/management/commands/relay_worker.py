@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from relay.channels import active_channels
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.worker.process import Process
 
 

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from relay import languages
 from relay.delivery import clock
-from relay.delivery.findings import Problem
+from relay.delivery.integration.findings import Problem
 from relay.models import Incident
 from relay.operations import status
 from relay.operations.alerts import emails

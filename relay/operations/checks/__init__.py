@@ -6,8 +6,8 @@ from typing import Any
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, DatabaseError
 
-from relay.channels import active_channels
-from relay.delivery.findings import CheckContext, Finding, Level, Section, failure, ok
+from relay.delivery.integration.findings import CheckContext, Finding, Level, Section, failure, ok
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.worker import schema
 from relay.operations import databases
 from relay.operations.checks import servers

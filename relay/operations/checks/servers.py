@@ -8,7 +8,7 @@ from django.db import connections
 from django.utils import timezone
 
 from relay.delivery import sql
-from relay.delivery.findings import Finding, ok, warning
+from relay.delivery.integration.findings import Finding, ok, warning
 from relay.delivery.worker import sessions
 from relay.operations import databases
 from relay.operations.formatting import span

@@ -1,4 +1,4 @@
-from relay.delivery.apps import IntegrationConfig
+from relay.delivery.integration.config import IntegrationConfig
 
 
 class PagerConfig(IntegrationConfig):

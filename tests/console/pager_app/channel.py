@@ -1,10 +1,10 @@
 from datetime import timedelta
 
-from relay.delivery.channel import Channel, Description, Source, Unseen
-from relay.delivery.enqueue import NewDelivery, enqueue
-from relay.delivery.page_parts import MenuEntry, Panel, UnseenRow
+from relay.delivery.integration.channel import Channel, Description, Source, Unseen
+from relay.delivery.integration.page_parts import MenuEntry, Panel, UnseenRow
+from relay.delivery.integration.routes import Route
 from relay.delivery.policy import Policy
-from relay.delivery.routes import Route
+from relay.delivery.queue.enqueue import NewDelivery, enqueue
 
 URLS = {}
 UNSEEN = []

@@ -8,12 +8,12 @@ from math import inf
 import pytest
 import trustme
 
-from relay.delivery.claims import Claim
+from relay.delivery.integration.routes import Route
 from relay.delivery.policy import Policy
-from relay.delivery.routes import Route
+from relay.delivery.queue.claims import Claim
+from relay.delivery.queue.settle import Release
 from relay.delivery.scheduling.records import Destination, Owner, Slot
 from relay.delivery.scheduling.room import Tier
-from relay.delivery.settle import Release
 from relay.delivery.worker import busy_hosts, senders
 from relay.delivery.worker.busy_hosts import MOST_HANDSHAKES
 from relay.delivery.worker.senders import Request, Senders

@@ -8,8 +8,9 @@ from django.contrib.admin.models import CHANGE, LogEntry
 from django.contrib.auth.models import User
 from django.db import connection
 
-from relay.delivery import controls, sql
+from relay.delivery import sql
 from relay.delivery.models import Delivery, Queued
+from relay.delivery.queue import controls
 from relay.endpoints import housekeeping
 from relay.endpoints.accounts import erasure
 from relay.endpoints.models import AccountErasure, Endpoint, OutboxRow, PublishedEvent

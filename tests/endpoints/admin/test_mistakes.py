@@ -6,8 +6,8 @@ import pytest
 from django.contrib.admin.models import LogEntry
 from django.test import Client
 
-from relay.delivery import controls
 from relay.delivery.models import Delivery
+from relay.delivery.queue import controls
 from relay.endpoints.models import Account, ApiKey, Endpoint, EventType, OutboxRow
 from relay.endpoints.subscriptions import signing_secrets
 from relay.transport import mask

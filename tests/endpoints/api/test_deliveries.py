@@ -1,7 +1,7 @@
 """An endpoint's log, retry and recover."""
 
-from relay.delivery import replay_jobs
 from relay.delivery.models import Delivery, ReplayJob
+from relay.delivery.replays import replay_jobs
 from relay.endpoints.formats.values import iso
 
 

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from relay.delivery import claims
 from relay.delivery.models import Attempt, Queued
+from relay.delivery.queue import claims
 from tests.support.receiver import reset
 
 OF_MESSAGE = "/app/acme/attempt/msg/e"

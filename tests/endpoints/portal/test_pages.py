@@ -7,8 +7,8 @@ import re
 import pytest
 from django.db import connection
 
-from relay.delivery import replay_jobs
 from relay.delivery.models import Delivery, ReplayJob
+from relay.delivery.replays import replay_jobs
 from relay.endpoints.models import ApiKey, Endpoint, EventType, PublishedEvent
 from relay.endpoints.portal import brand, delivery_log, examples, rate_limit, tags
 from relay.endpoints.publishing import labels

@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from relay.delivery import controls
 from relay.delivery.models import Queued
+from relay.delivery.queue import controls
 from relay.endpoints import contracts, housekeeping
 from relay.endpoints.models import Notice, PublishedEvent
 from relay.endpoints.subscriptions import switches

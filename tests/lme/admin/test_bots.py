@@ -2,7 +2,7 @@ import pytest
 from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
-from relay.delivery import controls
+from relay.delivery.queue import controls
 from relay.demo.encryption import encrypt
 from relay.lme.bots import switches
 from tests.console.browsing import BOTS, DELIVERIES, HISTORY, agree, listed, log_in, words

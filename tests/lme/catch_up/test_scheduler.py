@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from relay.delivery import controls
 from relay.delivery.models import Queued
+from relay.delivery.queue import controls
 from relay.lme.catch_up.scheduler import BATCH
 from tests.console.browsing import BOTS, OVERVIEW, words
 from tests.lme.catch_up.steps import counts, fail_for_good, pass_minutes, settle

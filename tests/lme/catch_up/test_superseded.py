@@ -2,8 +2,8 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from relay.delivery import replay
 from relay.delivery.models import Delivery
+from relay.delivery.replays import replay
 from relay.lme import channels
 from relay.lme.events import payload
 from relay.lme.models import Link

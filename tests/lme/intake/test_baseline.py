@@ -5,7 +5,7 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
-from relay.channels import active_channels
+from relay.delivery.integration.registry import active_channels
 from relay.lme.intake import baseline
 from relay.management.arguments import host_time
 from tests.support.host import DELIVERED, SKIPPED, TAGS, ago, numbered

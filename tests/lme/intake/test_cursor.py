@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from relay.channels import active_channels
-from relay.delivery.retention import remove_finished
+from relay.delivery.history.retention import remove_finished
+from relay.delivery.integration.registry import active_channels
 from relay.lme.models import Link, OpenRange, Scan
 from tests.support.host import CALLBACKS, ago, numbered
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from relay.channels import active_channels
-from relay.delivery import bodies, sql
+from relay.delivery import sql
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery
+from relay.delivery.queue import bodies
 from relay.lme.events import payload
 from relay.lme.intake import source as source_module
 from relay.lme.intake.waiting_rows import BatchSizes

@@ -6,10 +6,11 @@ from datetime import timedelta
 
 import pytest
 
-from relay.channels import active_channels
-from relay.delivery import claims, replay
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery, Queued
-from relay.delivery.settle import LocalFault, settle
+from relay.delivery.queue import claims
+from relay.delivery.queue.settle import LocalFault, settle
+from relay.delivery.replays import replay
 from tests.support.host import CALLBACKS, DELIVERED, FAILED, FRIEND_INFO, SKIPPED, TAGS, TAKEN, ago, numbered
 
 

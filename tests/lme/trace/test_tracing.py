@@ -8,8 +8,8 @@ from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
 from relay.delivery import clock as relay_clock
-from relay.delivery import controls
 from relay.delivery.models import Delivery
+from relay.delivery.queue import controls
 from relay.lme.models import SkipReason
 from relay.lme.trace import search, tracing
 from relay.lme.trace.query import TraceQuery, parse_friend

@@ -4,10 +4,11 @@ from datetime import timedelta
 
 import pytest
 
-from relay.channels import active_channels
-from relay.delivery import controls, replay
+from relay.delivery.history.retention import remove_finished
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery, Unreported
-from relay.delivery.retention import remove_finished
+from relay.delivery.queue import controls
+from relay.delivery.replays import replay
 from relay.demo.encryption import encrypt
 from relay.lme.models import ErrorRow, Link
 from tests.support.host import CALLBACKS, DELIVERED, FAILED, SKIPPED, TAGS, TAKEN

@@ -7,8 +7,8 @@ from django.urls import reverse
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from relay.delivery import bodies
 from relay.delivery.models import Attempt
+from relay.delivery.queue import bodies
 from relay.endpoints.models import Endpoint, PublishedEvent
 from relay.endpoints.portal import delivery_log, health, tags
 from relay.endpoints.portal.access import Capability

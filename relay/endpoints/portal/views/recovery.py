@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 from django.http import HttpResponse
 from django.urls import reverse
 
-from relay.delivery import clock, replay_jobs
+from relay.delivery import clock
 from relay.delivery.models import ReplayJob
+from relay.delivery.replays import replay_jobs
 from relay.endpoints.models import Endpoint
 from relay.endpoints.portal import health
 from relay.endpoints.portal.access import Capability

@@ -6,9 +6,10 @@ Some take a thousand ids, which the ORM would take longer to prepare than the se
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from relay.delivery import claims, clock, sql
-from relay.delivery.index_ranges import Index, IndexRange
+from relay.delivery import clock, sql
+from relay.delivery.history.index_ranges import Index, IndexRange
 from relay.delivery.models import Lane, State
+from relay.delivery.queue import claims
 
 DELIVERIES = Index("relay_delivery", "delivery_log", None)
 ATTEMPTS = Index("relay_attempt", "attempt_log", "started_at")

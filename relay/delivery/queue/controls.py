@@ -4,11 +4,12 @@ from collections.abc import Collection, Mapping, Sequence
 
 from django.db.models import Q, QuerySet
 
-from relay.channels import all_channels
-from relay.delivery import claims, clock, sql
-from relay.delivery.changes import Changes
+from relay.delivery import clock, sql
+from relay.delivery.integration.registry import all_channels
+from relay.delivery.integration.routes import Drop
 from relay.delivery.models import Delivery, Lane, Pause, Queued, State
-from relay.delivery.routes import Drop
+from relay.delivery.queue import claims
+from relay.delivery.queue.changes import Changes
 
 _BATCH = 500
 

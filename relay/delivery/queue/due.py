@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
-from relay.delivery import claims, clock, sql
-from relay.delivery.announcements import DueLane
+from relay.delivery import clock, sql
 from relay.delivery.models import Lane
+from relay.delivery.queue import claims
+from relay.delivery.queue.announcements import DueLane
 from relay.delivery.scheduling.limits import Candidate, InFlight
 
 _MOST_ROWS_READ = 2000

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS
 
-from relay.delivery.findings import CheckContext, Problem, Sample, Section
+from relay.delivery.integration.findings import CheckContext, Problem, Sample, Section
+from relay.delivery.integration.page_parts import MenuEntry, Panel, UnseenRow
+from relay.delivery.integration.routes import Verdict
 from relay.delivery.models import Delivery
-from relay.delivery.page_parts import MenuEntry, Panel, UnseenRow
-from relay.delivery.routes import Verdict
 
 
 class Outcome(NamedTuple):

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 from django.db.models import F, Max
 
-from relay.delivery import announcements, bodies, clock, sql
-from relay.delivery.announcements import DueLane, News
+from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import Unbuildable, channel_of
+from relay.delivery.integration.channel import Unbuildable, channel_of
 from relay.delivery.models import Delivery, Lane, Queued, State
 from relay.delivery.models.history import DETAIL_LENGTH
-from relay.delivery.stats import StatsBuffer
+from relay.delivery.queue import announcements, bodies
+from relay.delivery.queue.announcements import DueLane, News
+from relay.delivery.queue.stats import StatsBuffer
 
 _DELIVERY_COLUMNS = (
     "uuid, destination, source, reference, event_type, event_id, items, lane, write_back,"
@@ -42,6 +43,8 @@ class NewDelivery(NamedTuple):
     """Passed on to the signer."""
     body_of: int | None = None
     """The key of a stored body that equals `body`: `bodies.key_of` an earlier delivery with the same reference."""
+    ordering_key: str = ""
+    """Of a destination's deliveries with the same key, one goes at a time, in the order in which they were queued."""
 
 
 class OpenBatch(NamedTuple):

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterator
 
 from django.db.models import QuerySet
 
-from relay.delivery import bodies, sql
+from relay.delivery import sql
 from relay.delivery.models import Attempt, Delivery, Outage, Pause, Tally, Throttle, Unreported
+from relay.delivery.queue import bodies
 
 _BATCH = 200
 

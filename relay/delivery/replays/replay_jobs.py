@@ -9,12 +9,12 @@ from datetime import datetime, timedelta
 from django.db import DatabaseError
 from django.db.models import Count, QuerySet
 
-from relay.channels import active_channels, all_channels
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import Channel
+from relay.delivery.integration.channel import Channel
+from relay.delivery.integration.registry import active_channels, all_channels
 from relay.delivery.models import Delivery, Queued, ReplayCount, ReplayJob, State, Worker
-from relay.delivery.replay import finished_after, replay
+from relay.delivery.replays.replay import finished_after, replay
 
 logger = logging.getLogger(__name__)
 

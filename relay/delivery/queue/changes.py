@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from relay.delivery import sql
 from relay.delivery.causes import Cause
-from relay.delivery.channel import ReplayEnd, channel_of, number_of
-from relay.delivery.claims import Claim
+from relay.delivery.integration.channel import ReplayEnd, channel_of, number_of
 from relay.delivery.models import Lane, State
 from relay.delivery.models.history import DETAIL_LENGTH
-from relay.delivery.stats import StatsBuffer
+from relay.delivery.queue.claims import Claim
+from relay.delivery.queue.stats import StatsBuffer
 
 _TIME_SLOTS_PER_SECOND = 20
 

@@ -5,8 +5,8 @@ An integration is a Django app whose config extends `IntegrationConfig`. Its lin
 
 from django.apps import apps
 
-from relay.delivery.apps import IntegrationConfig
-from relay.delivery.channel import Channel, Source
+from relay.delivery.integration.channel import Channel, Source
+from relay.delivery.integration.config import IntegrationConfig
 
 
 def all_channels() -> dict[str, Channel]:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from relay.delivery import claims, clock, due, sql, throttles
+from relay.delivery import clock, sql
+from relay.delivery.integration.routes import Route, Verdict
 from relay.delivery.models import Lane
-from relay.delivery.routes import Route, Verdict
+from relay.delivery.queue import claims, due, throttles
+from relay.delivery.queue.throttles import Pace
 from relay.delivery.scheduling import limits
 from relay.delivery.scheduling.limits import Candidate, InFlight
-from relay.delivery.throttles import Pace
 
 
 class Marked(NamedTuple):

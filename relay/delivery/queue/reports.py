@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from relay.delivery import sql
-from relay.delivery.channel import Channel, Report, number_of
+from relay.delivery.integration.channel import Channel, Report, number_of
 from relay.delivery.models import State
 
 _MOST_DELIVERIES = 1000

@@ -4,14 +4,15 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from relay.delivery import claims, clock, outages, sql, throttles
+from relay.delivery import clock, sql
 from relay.delivery.causes import Cause, cause_of
-from relay.delivery.changes import AttemptRow, Changes, Ending
-from relay.delivery.channel import Channel, Outcome, number_of
-from relay.delivery.claims import Claim
+from relay.delivery.integration.channel import Channel, Outcome, number_of
+from relay.delivery.integration.routes import Drop, Hold, Route
 from relay.delivery.models import State
 from relay.delivery.models.history import DETAIL_LENGTH
-from relay.delivery.routes import Drop, Hold, Route
+from relay.delivery.queue import claims, outages, throttles
+from relay.delivery.queue.changes import AttemptRow, Changes, Ending
+from relay.delivery.queue.claims import Claim
 from relay.transport import Result
 
 HOLD_LIMIT = timedelta(days=30)

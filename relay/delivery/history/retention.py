@@ -7,10 +7,11 @@ from datetime import datetime
 
 from django.db import DatabaseError
 
-from relay.delivery import erasure, sql
-from relay.delivery.channel import Channel, channel_of
+from relay.delivery import sql
+from relay.delivery.history import erasure
+from relay.delivery.integration.channel import Channel, channel_of
 from relay.delivery.models import Delivery, State
-from relay.delivery.replay import finished_after, replayable
+from relay.delivery.replays.replay import finished_after, replayable
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from django.db.models import Q
 from django.db.models.functions import Length
 
 from relay.delivery import sql
-from relay.delivery.channel import Unbuildable
+from relay.delivery.integration.channel import Unbuildable
 from relay.delivery.models import Body, Delivery
 
 LARGEST_BODY = 6 * 1024 * 1024

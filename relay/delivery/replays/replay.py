@@ -9,12 +9,13 @@ from datetime import datetime
 
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from relay.delivery import announcements, bodies, clock, sql
-from relay.delivery.announcements import News
-from relay.delivery.channel import Channel, Unbuildable, channel_of
+from relay.delivery import clock, sql
+from relay.delivery.integration.channel import Channel, Unbuildable, channel_of
 from relay.delivery.models import Body, Delivery, Lane, Queued, State, Unreported
 from relay.delivery.models.history import DETAIL_LENGTH
-from relay.delivery.stats import StatsBuffer
+from relay.delivery.queue import announcements, bodies
+from relay.delivery.queue.announcements import News
+from relay.delivery.queue.stats import StatsBuffer
 
 _BATCH = 500
 

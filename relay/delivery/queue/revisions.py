@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from relay.delivery import bodies, claims, sql
-from relay.delivery.channel import Channel
-from relay.delivery.claims import Claim
+from relay.delivery import sql
+from relay.delivery.integration.channel import Channel
 from relay.delivery.models import Delivery
+from relay.delivery.queue import bodies, claims
+from relay.delivery.queue.claims import Claim
 
 
 @sql.transaction

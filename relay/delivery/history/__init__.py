@@ -1,0 +1,1 @@
+"""Reading and removing the record of deliveries and attempts."""

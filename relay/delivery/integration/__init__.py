@@ -1,0 +1,1 @@
+"""What an integration gives to the engine: its app config, its channels and their sources."""

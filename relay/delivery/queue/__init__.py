@@ -1,0 +1,1 @@
+"""The queue, and every change of a queued delivery."""
