@@ -27,9 +27,11 @@ class AlertedOutage(models.Model):
         default_permissions = ()
 
 
-class AlertEmail(models.Model):
-    """An e-mail to the operators that is still to be sent."""
+class QueuedEmail(models.Model):
+    """An e-mail that is still to be sent. `relay.operations.mail` owns these rows."""
 
+    recipient = models.TextField(default="", help_text="Empty for the operators.")
+    owner = models.CharField(max_length=40, default="", help_text="The customer whose data it holds.")
     subject = models.TextField()
     text = models.TextField()
     created_at = models.DateTimeField()
@@ -37,7 +39,7 @@ class AlertEmail(models.Model):
     unconfirmed_sends = models.SmallIntegerField(default=0)
 
     class Meta:
-        db_table = "relay_alert_email"
+        db_table = "relay_email"
         default_permissions = ()
 
 

@@ -8,21 +8,21 @@ from django.db.models import Max, QuerySet
 
 from relay.delivery import sql
 from relay.endpoints.accounts import erasure, replies
-from relay.endpoints.models import ListedMessage, Notice, PublishedEvent
+from relay.endpoints.models import ListedMessage, PublishedEvent
 from relay.endpoints.publishing import content
-from relay.endpoints.sending import health, notices
+from relay.endpoints.sending import health
 from relay.endpoints.subscriptions import switches
+from relay.operations import mail
 
 _BATCH = 500
 
 
 def every_minute() -> bool:
-    """Runs the periodic jobs, in workers and in the task cluster alike. It never has more to do at once."""
+    """Runs the periodic jobs, in workers and in the task cluster alike. Returns True if more e-mails may be due."""
     health.switch_off_long_failing()
-    notices.send_due()
     switches.sweep()
     replies.purge_expired()
-    return False
+    return mail.send_due()
 
 
 def erase_some() -> bool:
@@ -37,10 +37,10 @@ def purge(before: datetime) -> Iterator[int]:
     for ids in _batches(content.unused(old_events), _last_id(old_events)):
         content.remove_rows(ids)
         yield len(ids)
-    for old in (ListedMessage.objects.filter(published_at__lt=before), Notice.objects.filter(created_at__lt=before)):
-        for ids in _batches(old, _last_id(old)):
-            sql.delete(old.model._meta.db_table, "id", ids)
-            yield len(ids)
+    old_listings = ListedMessage.objects.filter(published_at__lt=before)
+    for ids in _batches(old_listings, _last_id(old_listings)):
+        sql.delete("relay_listed_message", "id", ids)
+        yield len(ids)
 
 
 def _last_id(rows: QuerySet[Any]) -> int:

@@ -26,7 +26,7 @@ pytestmark = [pytest.mark.e2e, pytest.mark.mysql]
 
 DATABASE = "upgraded"
 # `migrate` rewrites these. What they stand for is checked by using it.
-REWRITTEN_TABLES = {"relay_recovery", "auth_permission", "django_content_type"}
+REWRITTEN_TABLES = {"relay_recovery", "relay_notice", "auth_permission", "django_content_type"}
 
 
 class Release:
@@ -97,13 +97,16 @@ def test_the_upgrade_from_the_release(release, receiver, engine, clock, client, 
 def migrate_and_compare_tables(release):
     old = release.columns()
     before = {table: release.rows(table, columns) for table, columns in old.items() if table not in REWRITTEN_TABLES}
+    waiting_mail = release.rows("relay_notice", ["recipient", "subject", "text"])
     call_command("migrate", verbosity=0)
+    assert waiting_mail
+    assert waiting_mail <= release.rows("relay_email", ["recipient", "subject", "text"])
     changed = {table: rows - release.rows(table, old[table]) for table, rows in before.items()}
     assert {table: rows for table, rows in changed.items() if rows} == {}
     # Workers of the release keep running until they are restarted, and write only the columns that they know.
     new = release.columns()
-    assert [table for table in old if not old[table].keys() <= new.get(table, {}).keys()] == []
-    added = [(table, column) for table in old for column in new[table].keys() - old[table].keys()]
+    assert [table for table in before if not old[table].keys() <= new.get(table, {}).keys()] == []
+    added = [(table, column) for table in before for column in new[table].keys() - old[table].keys()]
     assert [(table, column) for table, column in added if not new[table][column]] == []
 
 

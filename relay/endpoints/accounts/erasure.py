@@ -25,6 +25,7 @@ from relay.endpoints.models import (
 )
 from relay.endpoints.publishing import content
 from relay.endpoints.subscriptions import switches
+from relay.operations import mail
 
 # A transaction that began before the deletion can still commit an event, so an erasure keeps looking for this long.
 WATCH_FOR = timedelta(minutes=15)
@@ -49,6 +50,7 @@ def delete_account(account: Account) -> None:
     )
     _blank_history(ApiKey, stored.keys.values_list("pk", flat=True))
     _blank_noted_history(stored)
+    mail.erase(stored.application_id)
     stored.delete()
     replies.erase_for_account(erasure.account_id)
     for endpoint_id in endpoint_ids:

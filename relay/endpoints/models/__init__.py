@@ -10,7 +10,6 @@ from relay.endpoints.models.events import (
     OutboxRow,
     PublishedEvent,
 )
-from relay.endpoints.models.notices import Notice
 from relay.endpoints.models.portal import PortalAccess, PortalSends
 from relay.endpoints.models.replies import StoredReply
 
@@ -26,7 +25,6 @@ __all__ = [
     "FanOutPart",
     "HistorySubject",
     "ListedMessage",
-    "Notice",
     "OutboxRow",
     "PortalAccess",
     "PortalSends",

@@ -1,18 +1,14 @@
 """E-mails to accounts. Each is stored in the transaction of the change that it reports, and sent after the commit."""
 
-from datetime import timedelta
-
 from django.conf import settings
 from django.utils.translation import gettext as _
 
 from relay import languages, stored_texts
 from relay.delivery import clock
 from relay.endpoints.formats.values import iso
-from relay.endpoints.models import Endpoint, Notice
+from relay.endpoints.models import Endpoint
 from relay.operations import mail
 from relay.transport import mask
-
-RETRY_INTERVAL = timedelta(minutes=5)
 
 _API_STEPS = """  PATCH {path}  {{"enabled": true}}
   POST {path}/recover  {{"since": "{since}"}}"""
@@ -21,17 +17,13 @@ _API_STEPS = """  PATCH {path}  {{"enabled": true}}
 def queue_switch_off_notice(endpoint: Endpoint, reason: str) -> None:
     """Stores an e-mail to the endpoint's account, or to the operators if it is a platform endpoint."""
     account = endpoint.account
-    recipients = [account.email] if account else settings.RELAY_ALERT_EMAILS
     with languages.use(account.language if account else settings.RELAY_ALERT_LANGUAGE):
         subject = _("Webhook endpoint %(id)s was switched off") % {"id": endpoint.pk}
-        text = "\n\n".join([*_what_happened(endpoint, reason), *_what_to_do(endpoint)]) + "\n"
-    for recipient in filter(None, recipients):
-        Notice.objects.create(account=account, recipient=recipient, subject=subject, text=text)
-
-
-def send_due() -> None:
-    """Sends the e-mails that are due. Several processes may run this at once, but not inside a transaction."""
-    mail.send_due(Notice.objects.all(), lambda notice: [notice.recipient], RETRY_INTERVAL)
+        paragraphs = [*_what_happened(endpoint, reason), *_what_to_do(endpoint)]
+    if not account:
+        mail.alert_operators(subject, paragraphs)
+    elif account.email:
+        mail.queue(account.email, subject, paragraphs, owner=account.application_id)
 
 
 def _what_happened(endpoint: Endpoint, reason: str) -> list[str]:

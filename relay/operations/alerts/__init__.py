@@ -3,7 +3,8 @@
 from django.conf import settings
 
 from relay import languages
-from relay.operations.alerts import emails, incidents, outages
+from relay.operations import mail
+from relay.operations.alerts import incidents, outages
 
 
 def check() -> None:
@@ -11,4 +12,4 @@ def check() -> None:
     with languages.use(settings.RELAY_ALERT_LANGUAGE):
         incidents.check()
         outages.check()
-    emails.send_due()
+    mail.send_due()

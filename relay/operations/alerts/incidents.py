@@ -11,8 +11,7 @@ from relay import languages
 from relay.delivery import clock
 from relay.delivery.integration.findings import Problem
 from relay.models import Incident
-from relay.operations import status
-from relay.operations.alerts import emails
+from relay.operations import mail, status
 from relay.operations.backlog import Backlog
 from relay.operations.formatting import age
 
@@ -74,7 +73,7 @@ def _alert_once(incident: Incident, headline: str, advice: str) -> None:
     ending = _(
         "The admin's overview and `manage.py relay_status` show more. This is the only e-mail for this incident."
     )
-    emails.queue(headline, [opening, advice, ending])
+    mail.alert_operators(headline, [opening, advice, ending])
 
 
 def _backlog_incident(backlog: Backlog) -> str:

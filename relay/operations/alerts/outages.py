@@ -15,8 +15,7 @@ from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.models import Lease, Outage
 from relay.models import AlertedOutage
-from relay.operations import destinations
-from relay.operations.alerts import emails
+from relay.operations import destinations, mail
 from relay.operations.formatting import span
 
 logger = logging.getLogger(__name__)
@@ -46,7 +45,7 @@ def check() -> None:
             return  # another cluster was faster
         _record(ended, started)
         for subject, paragraphs in written:
-            emails.queue(subject, paragraphs)
+            mail.alert_operators(subject, paragraphs)
     logger.warning("Alert: %d more destinations are failing, and %d no longer are.", len(started), len(ended))
 
 

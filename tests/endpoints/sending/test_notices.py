@@ -2,19 +2,22 @@
 
 import pytest
 
-from relay.endpoints.models import Endpoint, Notice
+from relay.endpoints.accounts import erasure
+from relay.endpoints.models import Account, Endpoint
 from relay.endpoints.sending import notices
+from relay.models import QueuedEmail
+from relay.operations import mail
 
 
 def queue_notice(app, **account):
     app.customer(**account).register()
     notices.queue_switch_off_notice(Endpoint.objects.get(), "It answered 410")
-    return Notice.objects.get()
+    return QueuedEmail.objects.get()
 
 
 def send_for_a_while(clock, rounds=5):
     for _ in range(rounds):
-        notices.send_due()
+        mail.send_due()
         clock.advance(minutes=5)
 
 
@@ -23,7 +26,7 @@ def test_a_slow_mail_server_gets_few_copies(app, clock, mail_server, silent_at, 
     queue_notice(app)
     mail_server.answers[silent_at] = b""
     send_for_a_while(clock)
-    assert (len(mail_server.received), Notice.objects.count()) == (copies, 0)
+    assert (len(mail_server.received), QueuedEmail.objects.count()) == (copies, 0)
 
 
 @pytest.mark.parametrize("refused_at", ["MAIL", "RCPT"])
@@ -33,7 +36,7 @@ def test_a_refusal_does_not_use_up_the_sends(app, clock, mail_server, refused_at
     send_for_a_while(clock)
     mail_server.answers.clear()
     send_for_a_while(clock)
-    assert (len(mail_server.received), Notice.objects.count()) == (1, 0)
+    assert (len(mail_server.received), QueuedEmail.objects.count()) == (1, 0)
 
 
 @pytest.mark.parametrize(
@@ -57,3 +60,19 @@ def test_it_is_in_the_accounts_language(app, language, subject, reason):
     notice = queue_notice(app, language=language)
     assert notice.subject.endswith(subject)
     assert reason in notice.text
+
+
+def test_it_goes_with_its_account(app):
+    queue_notice(app)
+    erasure.delete_account(Account.objects.get())
+    assert not QueuedEmail.objects.exists()
+
+
+def test_an_alert_goes_ahead_of_the_customers_mail(app, settings, mailoutbox, monkeypatch):
+    monkeypatch.setattr(mail, "_BATCH", 2)
+    settings.RELAY_ALERT_EMAILS = ["operators@relay.test"]
+    for number in range(3):
+        mail.queue(f"{number}@acme.test", "Failing", ["Failing"])
+    mail.alert_operators("Down", ["Down"])
+    assert [mail.send_due(), mail.send_due()] == [True, False]
+    assert [each.to[0].partition("@")[0] for each in mailoutbox] == ["operators", "0", "1", "2"]

@@ -7,8 +7,10 @@ import pytest
 from relay.delivery.models import Queued
 from relay.delivery.queue import controls
 from relay.endpoints import contracts, housekeeping
-from relay.endpoints.models import Notice, PublishedEvent
+from relay.endpoints.models import PublishedEvent
 from relay.endpoints.subscriptions import switches
+from relay.models import QueuedEmail
+from relay.operations.mail import queue as queue_email
 from tests.endpoints.app import run_housekeeping
 from tests.support.waiting import unused_port
 
@@ -139,16 +141,16 @@ def test_the_e_mail_outlasts_a_mail_server_that_is_down(app, receiver, engine, c
     settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", unused_port()
     receiver.default = 410
     fail(app, customer, engine, 1)
-    assert Notice.objects.count() == 1
+    assert QueuedEmail.objects.count() == 1
     settings.EMAIL_BACKEND = working
     clock.advance(minutes=5)
     housekeeping.every_minute()
-    assert (len(mailoutbox), Notice.objects.count()) == (1, 0)
+    assert (len(mailoutbox), QueuedEmail.objects.count()) == (1, 0)
 
 
 def test_a_bad_address_holds_up_no_other_e_mail(app, mailoutbox):
     for recipient in ("two\nlines@acme.test", "ops@acme.test"):
-        Notice.objects.create(recipient=recipient, subject="Off", text="Off")
+        queue_email(recipient, "Off", ["Off"])
     housekeeping.every_minute()
     assert [mail.to for mail in mailoutbox] == [["ops@acme.test"]]
 
