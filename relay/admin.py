@@ -7,7 +7,8 @@ from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import Group, User
 
-from relay.console import deliveries, history_pages, logins, pauses, replays, users
+from relay.console.access import history_pages, logins, users
+from relay.console.engine import deliveries, pauses, replays
 
 __all__ = ["axes", "deliveries", "history_pages", "pauses", "replays"]
 

@@ -34,7 +34,7 @@ def _verify_database(using: str, plan: list[Any], **_: Any) -> None:
 
 
 def _install(using: str, **_: Any) -> None:
-    from relay.console import groups
+    from relay.console.access import groups
     from relay.operations import cluster
 
     executor = MigrationExecutor(connection)

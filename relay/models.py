@@ -54,7 +54,7 @@ class ClusterHeartbeat(models.Model):
 
 
 class Receipt(models.Model):
-    """What a submitted form led to, or a secret that waits to be copied. `relay.console.once` owns these rows."""
+    """What a submitted form led to, or a secret that waits to be copied. `relay.forms.once` owns these rows."""
 
     key = models.CharField(max_length=64, primary_key=True)
     content = models.TextField(blank=True, help_text="Encrypted. Empty while the form is being processed.")

@@ -9,9 +9,11 @@ from django.contrib.admin.views.autocomplete import AutocompleteJsonView
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path
 
-from relay.console import expired, new_secrets, once
-from relay.console.overview import overview
-from relay.console.responses import return_url
+from relay.console.access import expired
+from relay.console.engine.overview import overview
+from relay.console.frame import new_secrets
+from relay.console.frame.responses import return_url
+from relay.forms import once
 
 
 class _Picker(AutocompleteJsonView):

@@ -70,7 +70,7 @@ SECURE_HSTS_SECONDS = 0 if DEBUG else int(timedelta(days=365).total_seconds())
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = not DEBUG
 CSRF_TRUSTED_ORIGINS = env.items("CSRF_TRUSTED_ORIGINS", _origin, "", "origins like https://relay.example.com")
 
-CSRF_FAILURE_VIEW = "relay.console.expired.csrf_failure"
+CSRF_FAILURE_VIEW = "relay.console.access.expired.csrf_failure"
 
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
 AUTH_PASSWORD_VALIDATORS = [
@@ -84,7 +84,7 @@ AXES_CLIENT_IP_CALLABLE = "relayproject.proxies.client_address"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_LOCKOUT_CALLABLE = "relay.console.lockout.locked_out"
+AXES_LOCKOUT_CALLABLE = "relay.console.access.lockout.locked_out"
 AXES_VERBOSE = False
 
 TEMPLATES = [
@@ -100,7 +100,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
             ],
-            "libraries": {"console": "relay.console.tags", "portal": "relay.endpoints.portal.tags"},
+            "libraries": {"console": "relay.console.display.tags", "portal": "relay.endpoints.portal.tags"},
         },
     }
 ]

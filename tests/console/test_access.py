@@ -5,7 +5,7 @@ from django.contrib import admin
 from django.contrib.auth.models import Group, Permission, User
 from django.test import Client
 
-from relay.console.base import Pages
+from relay.console.frame.pages import Pages
 from relayproject.proxies import client_address
 from tests.console.browsing import (
     BOTS,

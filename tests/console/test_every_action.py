@@ -10,7 +10,7 @@ from django.contrib.auth.models import Permission, User
 from django.contrib.sessions.models import Session
 from django.test import Client
 
-from relay.console.base import Pages
+from relay.console.frame.pages import Pages
 from relay.models import Receipt
 from tests.console.browsing import Form, Page, form_on, listed, words
 from tests.console.sample_data import fill

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 from django.contrib import admin
 
-from relay.console.editing import EditablePages
+from relay.console.frame.editing import EditablePages
 from tests.console.browsing import REPLAYS, form_on, words
 from tests.console.sample_data import fill
 from tests.console.test_every_action import Operator

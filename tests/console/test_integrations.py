@@ -4,7 +4,7 @@ import pytest
 from django.conf import settings
 from django.test import override_settings
 
-from relay.console import groups
+from relay.console.access import groups
 from relay.delivery.models import Delivery
 from relay.delivery.queue import controls
 from tests.console.browsing import DELIVERIES, OVERVIEW, PAUSES, agree, listed, log_in, words

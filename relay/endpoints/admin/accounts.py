@@ -10,13 +10,13 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console import links
-from relay.console.actions import NothingDone
-from relay.console.deleting import Delete
-from relay.console.editing import EditForm
-from relay.console.forms import Filter, choice_field, search_field
-from relay.console.links import Link
-from relay.console.questions import Question
+from relay.console.display import links
+from relay.console.display.links import Link
+from relay.console.frame.actions import NothingDone
+from relay.console.frame.deleting import Delete
+from relay.console.frame.editing import EditForm
+from relay.console.frame.filters import Filter, choice_field, search_field
+from relay.console.frame.questions import Question
 from relay.endpoints.accounts import erasure, registry
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages

@@ -12,12 +12,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from relay.console import replay_summaries
-from relay.console.actions import Action, NothingDone
-from relay.console.deleting import Delete
-from relay.console.forms import time_field
-from relay.console.new_secrets import show_secret
-from relay.console.questions import Question
+from relay.console.engine import replay_summaries
+from relay.console.frame.actions import Action, NothingDone
+from relay.console.frame.deleting import Delete
+from relay.console.frame.filters import time_field
+from relay.console.frame.new_secrets import show_secret
+from relay.console.frame.questions import Question
 from relay.delivery import clock
 from relay.delivery.models import Queued
 from relay.endpoints import contracts

@@ -9,11 +9,12 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console import destinations, links
-from relay.console.forms import choice_field, search_field
-from relay.console.links import Link
-from relay.console.new_secrets import show_secret
-from relay.console.questions import Question
+from relay.console.display import links
+from relay.console.display.links import Link
+from relay.console.frame import destinations
+from relay.console.frame.filters import choice_field, search_field
+from relay.console.frame.new_secrets import show_secret
+from relay.console.frame.questions import Question
 from relay.endpoints import contracts
 from relay.endpoints.accounts import encryption
 from relay.endpoints.accounts.labels import account_label

@@ -11,12 +11,12 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from relay.console import links
-from relay.console.deleting import Delete
-from relay.console.editing import EditForm
-from relay.console.forms import Filter, search_field
-from relay.console.links import Link
-from relay.console.questions import Question
+from relay.console.display import links
+from relay.console.display.links import Link
+from relay.console.frame.deleting import Delete
+from relay.console.frame.editing import EditForm
+from relay.console.frame.filters import Filter, search_field
+from relay.console.frame.questions import Question
 from relay.endpoints.admin import pages
 from relay.endpoints.formats import exact_json
 from relay.endpoints.models import Endpoint, EventType

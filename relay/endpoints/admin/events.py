@@ -7,10 +7,10 @@ from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console import links
-from relay.console.base import Pages
-from relay.console.forms import PAGE_SIZE, search_field
-from relay.console.responses import show
+from relay.console.display import links
+from relay.console.frame.filters import PAGE_SIZE, search_field
+from relay.console.frame.pages import Pages
+from relay.console.frame.responses import show
 from relay.delivery.models import Delivery
 from relay.endpoints.admin import pages
 from relay.endpoints.formats.values import keyword

@@ -11,14 +11,14 @@ from django.utils.html import format_html
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from relay.console import links, summaries
-from relay.console.actions import Action, NothingDone
-from relay.console.deleting import Delete
-from relay.console.editing import EditForm
-from relay.console.forms import choice_field, search_field
-from relay.console.links import Link
-from relay.console.new_secrets import show_secret
-from relay.console.questions import Question
+from relay.console.display import links, summaries
+from relay.console.display.links import Link
+from relay.console.frame.actions import Action, NothingDone
+from relay.console.frame.deleting import Delete
+from relay.console.frame.editing import EditForm
+from relay.console.frame.filters import choice_field, search_field
+from relay.console.frame.new_secrets import show_secret
+from relay.console.frame.questions import Question
 from relay.endpoints.accounts import keys
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages

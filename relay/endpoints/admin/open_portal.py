@@ -6,7 +6,7 @@ from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse, HttpResponseRedirect
 from django.utils.translation import gettext_lazy
 
-from relay.console.actions import Action
+from relay.console.frame.actions import Action
 from relay.endpoints.portal import access
 
 

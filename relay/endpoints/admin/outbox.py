@@ -12,12 +12,12 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from relay.console.actions import Action, NothingDone
-from relay.console.base import key_in_address
-from relay.console.deleting import Delete
-from relay.console.editing import EditForm
-from relay.console.forms import choice_field, search_field
-from relay.console.questions import Question
+from relay.console.frame.actions import Action, NothingDone
+from relay.console.frame.deleting import Delete
+from relay.console.frame.editing import EditForm
+from relay.console.frame.filters import choice_field, search_field
+from relay.console.frame.pages import key_in_address
+from relay.console.frame.questions import Question
 from relay.endpoints.accounts import registry
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages

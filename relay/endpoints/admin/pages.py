@@ -12,10 +12,10 @@ from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console import links
-from relay.console.editing import EditablePages, EditForm
-from relay.console.forms import Filter, ParsedField
-from relay.console.links import Link
+from relay.console.display import links
+from relay.console.display.links import Link
+from relay.console.frame.editing import EditablePages, EditForm
+from relay.console.frame.filters import Filter, ParsedField
 from relay.endpoints import contracts
 from relay.endpoints.accounts import erasure
 from relay.endpoints.accounts.labels import account_label, id_in_account_label

@@ -6,10 +6,10 @@ from typing import Any
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
-from relay.console.changed_fields import ChangedFieldsMixin
 from relay.endpoints.errors import Invalid, Refusal
 from relay.endpoints.models import Endpoint
 from relay.endpoints.subscriptions import custom_headers, fields, filters, registry
+from relay.forms.changed_fields import ChangedFieldsMixin
 from relay.text import tidy
 
 _CODE = {"spellcheck": "false", "autocomplete": "off", "autocapitalize": "off"}

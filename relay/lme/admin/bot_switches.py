@@ -8,9 +8,9 @@ from django.core.exceptions import BadRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from relay.console import links, summaries
-from relay.console.actions import Action, NothingDone
-from relay.console.questions import Alternative, Question
+from relay.console.display import links, summaries
+from relay.console.frame.actions import Action, NothingDone
+from relay.console.frame.questions import Alternative, Question
 from relay.lme.bots import health, switches
 from relay.lme.bots.bot_settings import ChannelColumns
 from relay.lme.models import BotSetting

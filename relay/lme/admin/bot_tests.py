@@ -7,7 +7,7 @@ from django.core.exceptions import BadRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console.actions import Action, NothingDone
+from relay.console.frame.actions import Action, NothingDone
 from relay.delivery.causes import Cause, cause_of
 from relay.lme import channels
 from relay.lme.bots import test_sends

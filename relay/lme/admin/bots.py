@@ -10,9 +10,10 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console import links, lists
-from relay.console.forms import PAGE_SIZE, Filter, ParsedField, choice_field
-from relay.console.responses import show
+from relay.console.display import links
+from relay.console.frame import lists
+from relay.console.frame.filters import PAGE_SIZE, Filter, ParsedField, choice_field
+from relay.console.frame.responses import show
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Queued
 from relay.lme.admin.bot_switches import Switch

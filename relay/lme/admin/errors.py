@@ -10,8 +10,8 @@ from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console.forms import ANY, PAGE_SIZE, Filter, ParsedField, choice_field, parse_source_row, time_field
-from relay.console.responses import show
+from relay.console.frame.filters import ANY, PAGE_SIZE, Filter, ParsedField, choice_field, parse_source_row, time_field
+from relay.console.frame.responses import show
 from relay.delivery.models import Delivery
 from relay.lme.admin.pages import HostPages, parse_bot
 from relay.lme.error_log import error_csv, error_search

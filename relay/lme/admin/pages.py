@@ -12,9 +12,9 @@ from django.http import Http404, HttpRequest
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from relay.console import destinations
-from relay.console.base import Pages
-from relay.console.responses import database_down
+from relay.console.frame import destinations
+from relay.console.frame.pages import Pages
+from relay.console.frame.responses import database_down
 from relay.lme.bots.bot_settings import LINE, LME
 from relay.lme.models.host import MAIN
 from relay.operations import parsing

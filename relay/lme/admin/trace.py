@@ -10,11 +10,11 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
-from relay.console import links
-from relay.console.actions import Action, NothingDone
-from relay.console.forms import Filter, ParsedField, time_field
-from relay.console.questions import Question
-from relay.console.responses import show
+from relay.console.display import links
+from relay.console.frame.actions import Action, NothingDone
+from relay.console.frame.filters import Filter, ParsedField, time_field
+from relay.console.frame.questions import Question
+from relay.console.frame.responses import show
 from relay.delivery import clock
 from relay.languages import zoned_time
 from relay.lme.admin.pages import bot_label, parse_bot

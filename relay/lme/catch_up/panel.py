@@ -1,6 +1,6 @@
 """The overview's panel about catching up."""
 
-from relay.console import links
+from relay.console.display import links
 from relay.delivery.integration.page_parts import Panel
 from relay.lme.catch_up import progress
 

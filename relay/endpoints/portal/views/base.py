@@ -19,7 +19,6 @@ from django.utils.translation import gettext as _
 from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.csrf import csrf_exempt
 
-from relay.console import once
 from relay.endpoints import contracts
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import Account, Endpoint, PortalAccess
@@ -27,6 +26,7 @@ from relay.endpoints.portal import access
 from relay.endpoints.portal.access import Capability
 from relay.endpoints.portal.rate_limit import TooManySends
 from relay.endpoints.portal.views import outcomes
+from relay.forms import once
 
 READ, WRITE, READ_AND_WRITE = ("GET", "HEAD"), ("POST",), ("GET", "HEAD", "POST")
 

@@ -4,7 +4,6 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.urls import reverse
 
-from relay.console import once
 from relay.endpoints import contracts
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import Endpoint
@@ -15,6 +14,7 @@ from relay.endpoints.portal.views import outcomes
 from relay.endpoints.portal.views.base import READ_AND_WRITE, WRITE, Request, own_endpoint, owner, page, show
 from relay.endpoints.subscriptions import custom_headers, event_types, registry, switches
 from relay.endpoints.subscriptions.catalogue import TEST_TYPE
+from relay.forms import once
 
 _PAGE_SIZE = 50
 _RECENT_DELIVERIES = 6

@@ -4,7 +4,6 @@ from django.http import HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from relay.console import once
 from relay.endpoints.accounts import keys
 from relay.endpoints.errors import Conflict, Invalid
 from relay.endpoints.models import ApiKey, Endpoint
@@ -12,6 +11,7 @@ from relay.endpoints.portal.access import Capability
 from relay.endpoints.portal.forms import KeyForm
 from relay.endpoints.portal.views import outcomes
 from relay.endpoints.portal.views.base import READ_AND_WRITE, Request, owner, page, show
+from relay.forms import once
 
 MAX_KEYS = 100
 

@@ -1,0 +1,1 @@
+"""The pages of the engine: the overview, deliveries, pauses and replays."""

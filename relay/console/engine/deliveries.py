@@ -1,0 +1,135 @@
+"""The log of every channel's deliveries. Its failed deliveries are the dead-letter list."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db import DatabaseError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from relay.console.display import integrations, links, states
+from relay.console.engine import overview, waiting
+from relay.console.engine.delivery_actions import Cancel, Replay, TryNow
+from relay.console.engine.delivery_filter import DeliveryFilter
+from relay.console.frame import lists
+from relay.console.frame.filters import PAGE_SIZE, Filter
+from relay.console.frame.pages import Pages
+from relay.console.frame.responses import database_down, show
+from relay.delivery.integration.registry import active_sources
+from relay.delivery.models import Attempt, Delivery, Unreported
+from relay.delivery.queue import bodies, controls
+from relay.operations import explanations
+from relay.operations.delivery_search import WINDOW
+from relay.operations.paging import Search
+from relay.operations.source_readings import UNSEEN_LIMIT
+
+VIEW_BODY = "delivery.view_body"
+_BODY_BYTES_SHOWN = 100_000
+
+
+@admin.register(Delivery)
+class DeliveryPages(Pages):
+    action_classes = (Replay, TryNow, Cancel)
+    extra_pages = {"body": VIEW_BODY, "unseen": "delivery.view_delivery", "failing": "delivery.view_delivery"}
+    menu_name = gettext_lazy("Deliveries")
+
+    def list_page(self, request: HttpRequest) -> HttpResponse:
+        form = DeliveryFilter(request.GET)
+        if not form.is_valid():
+            return show(request, "console/deliveries.html", self.list_title(), form=form)
+        query = form.query()
+        page = query.search(None if form.cleaned_data["thorough"] else WINDOW).page(form.position(), PAGE_SIZE)
+        found = Delivery.objects.select_related("queued").in_bulk(page.ids)
+        deliveries = [found[pk] for pk in page.ids if pk in found]
+        places = links.places([*query.destinations, *(delivery.destination for delivery in deliveries)])
+        paused = controls.paused()
+        rows = [
+            (delivery, places[delivery.destination], states.shown_state(delivery, paused), states.shown_time(delivery))
+            for delivery in deliveries
+        ]
+        pages_of_destinations = {places[name].url for name in query.destinations}
+        return show(
+            request,
+            "console/deliveries.html",
+            form.title(),
+            form=form,
+            query=query,
+            page=page,
+            window=WINDOW,
+            about=places[query.destinations[0]] if len(pages_of_destinations) == 1 else None,
+            rows=rows,
+            replay_all=form.replay_link(),
+        )
+
+    def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
+        delivery = get_object_or_404(Delivery.objects.select_related("queued"), pk=number)
+        paused, queued = controls.paused(), getattr(delivery, "queued", None)
+        state = states.shown_state(delivery, paused)
+        return show(
+            request,
+            "console/delivery.html",
+            _("Delivery %(id)s") % {"id": delivery.uuid},
+            pages=self,
+            delivery=delivery,
+            place=links.places([delivery.destination])[delivery.destination],
+            state=state,
+            paused=delivery.destination in paused,
+            reasons=waiting.reasons(queued) if queued and state != "sending" else [],
+            explanation=explanations.CAUSES.get(delivery.cause),
+            unreported=Unreported.objects.filter(delivery=delivery).exists(),
+            origin=integrations.origin(delivery),
+            panels=integrations.delivery_panels(request, delivery),
+            **_attempts(request, delivery),
+            **_body(request, delivery),
+        )
+
+    def failing(self, request: HttpRequest) -> HttpResponse:
+        return overview.failing_destinations(request)
+
+    def unseen(self, request: HttpRequest) -> HttpResponse:
+        if not (source := active_sources().get(request.GET.get("source", ""))):
+            raise Http404
+        if source.unseen_page:
+            return redirect(source.unseen_page)
+        try:
+            rows, total = source.list_unseen(PAGE_SIZE), source.unseen(UNSEEN_LIMIT).count
+        except DatabaseError as error:
+            return database_down(request, source.database, error)
+        places = links.places(row.destination for row in rows)
+        return show(
+            request,
+            "console/unseen.html",
+            _("Unseen rows of %(source)s") % {"source": source.name},
+            rows=[(row, places[row.destination]) for row in rows],
+            more=total - len(rows),
+        )
+
+    def body(self, request: HttpRequest) -> HttpResponse:
+        """Returns the exact bytes, as a download."""
+        delivery = get_object_or_404(Delivery, uuid=request.GET.get("id", ""))
+        if (content := bodies.read([delivery.pk]).get(delivery.pk)) is None:
+            raise Http404
+        disposition = {"Content-Disposition": f'attachment; filename="{delivery.uuid}.json"'}
+        return HttpResponse(content, content_type="application/octet-stream", headers=disposition)
+
+
+def _attempts(request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
+    """Returns one page of the attempts. A reply may repeat the body, so it needs the same permission."""
+    everything = Attempt.objects.filter(delivery=delivery)
+    page = Search([everything]).page(Filter(request.GET).position(), PAGE_SIZE)
+    may_read = request.user.has_perm(VIEW_BODY)
+    attempts = [
+        (attempt, bytes(attempt.reply).decode(errors="replace") if attempt.reply and may_read else "")
+        for attempt in everything.filter(pk__in=page.ids).order_by("-pk")
+    ]
+    return {"attempts": attempts, "page": page, **lists.rows_after(page, everything)}
+
+
+def _body(request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
+    size, text = bodies.sizes([delivery.pk]).get(delivery.pk), ""
+    if size and request.user.has_perm(VIEW_BODY):
+        content = bodies.read([delivery.pk]).get(delivery.pk, b"")
+        text = content[:_BODY_BYTES_SHOWN].decode(errors="replace") + ("…" if size > _BODY_BYTES_SHOWN else "")
+    return {"body_size": size, "body": text}

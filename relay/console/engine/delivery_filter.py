@@ -1,0 +1,98 @@
+"""The filter above the delivery log."""
+
+from contextlib import suppress
+from typing import Any
+
+from django import forms
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from relay.console.display import links
+from relay.console.display.states import STATE_LABELS
+from relay.console.frame.filters import (
+    Filter,
+    ParsedField,
+    cause_field,
+    choice_field,
+    parse_source_row,
+    source_field,
+    source_in_label,
+    time_field,
+)
+from relay.delivery.integration.channel import destination_name
+from relay.delivery.integration.registry import all_channels
+from relay.delivery.models import State
+from relay.operations import parsing
+from relay.operations.delivery_search import HELD, RETRYING, DeliveryQuery
+from relay.text import tidy
+
+_TITLES = {
+    State.FAILED.value: gettext_lazy("Failed deliveries"),
+    State.PENDING.value: gettext_lazy("Waiting deliveries"),
+    RETRYING: gettext_lazy("Deliveries that are retrying"),
+    HELD: gettext_lazy("Held deliveries"),
+    State.DELIVERED.value: gettext_lazy("Deliveries that arrived"),
+    State.SKIPPED.value: gettext_lazy("Skipped deliveries"),
+    State.CANCELLED.value: gettext_lazy("Cancelled deliveries"),
+}
+
+
+def _parse_search(text: str) -> dict[str, Any]:
+    """Returns the fields of a `DeliveryQuery` for an id, a destination or a customer."""
+    with suppress(ValueError):
+        return {"uuid": parsing.delivery_id(text)}
+    with suppress(ValueError):  # a label like "Event <id>"
+        return {"uuid": parsing.delivery_id(tidy(text).rpartition(" ")[2])}
+    with suppress(ValueError):
+        return {"destinations": parsing.destinations(text)}
+    if source := source_in_label(text):
+        return {"source": source, "row": parse_source_row(text)}
+    for channel in all_channels().values():
+        if (numbers := channel.destinations_of_owner(text)) is not None:
+            if not numbers:  # a query with no destinations would find everyone's deliveries
+                raise ValueError(_("“%(text)s” has no destinations.") % {"text": text[:80]})
+            return {"destinations": tuple(destination_name(channel.name, number) for number in numbers)}
+    message = _("“%(text)s” is not the id of a delivery or an event, nor a destination like %(examples)s.")
+    raise ValueError(message % {"text": text[:80], "examples": parsing.destination_examples()})
+
+
+def _parse_event_type(text: str) -> str:
+    """Reads an event type. The list prints that of a packed delivery with its number of events: tag × 3."""
+    return tidy(text).partition(" × ")[0]
+
+
+class DeliveryFilter(Filter):
+    q = ParsedField(_parse_search, gettext_lazy("Destination or delivery id"))
+    state = choice_field(gettext_lazy("State"), lambda: [(state, STATE_LABELS[state]) for state in _TITLES])
+    cause = cause_field()
+    source = source_field()
+    row = ParsedField(parse_source_row, gettext_lazy("Source row"))
+    event_type = ParsedField(_parse_event_type, gettext_lazy("Event type"))
+    since = time_field(gettext_lazy("From"))
+    until = time_field(gettext_lazy("Before"))
+    thorough = forms.BooleanField(required=False, widget=forms.HiddenInput)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["q"].widget.attrs["placeholder"] = parsing.destination_examples()
+
+    def query(self) -> DeliveryQuery:
+        chosen = self.chosen("row", "state", "source", "cause", "event_type", "since", "until")
+        return DeliveryQuery(**(self.cleaned_data["q"] or {}) | chosen)
+
+    def title(self) -> str:
+        return str(_TITLES.get(self.cleaned_data["state"]) or _("Deliveries"))
+
+    def replay_link(self) -> str:
+        """Returns the address of the replay of all that this list shows, if a replay can select just those."""
+        query = self.query()
+        if query.state != State.FAILED or query.uuid or query.event_type or query.row is not None:
+            return ""
+        if query.destinations:
+            try:
+                parsing.destinations(self.data["q"])
+            except ValueError:  # it names a customer
+                return ""
+        chosen = self.chosen("source", "cause", "until")
+        since = query.since or "2000-01-01"
+        return links.to("relay_replayjob_new", destination=self.data.get("q"), since=since, **chosen)

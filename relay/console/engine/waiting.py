@@ -1,0 +1,77 @@
+"""Says what holds a waiting delivery back."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
+
+from relay import languages, stored_texts
+from relay.console.display import links
+from relay.console.display.links import Link
+from relay.delivery import clock
+from relay.delivery.integration.channel import channel_of
+from relay.delivery.models import Lane, Pause, Queued, Throttle, Worker
+from relay.operations.formatting import age
+
+_COUNTED = 10_000
+
+
+class Reason(NamedTuple):
+    text: str
+    link: Link | None = None
+
+
+def reasons(queued: Queued) -> list[Reason]:
+    """Returns every reason that applies, since the delivery goes only when all of them have ended."""
+    return [*_pauses(queued), *_own_faults(queued), *_throttles(queued), *_order(queued)]
+
+
+def _pauses(queued: Queued) -> Iterator[Reason]:
+    for pause in Pause.objects.filter(destination__in=[Pause.EVERYTHING, queued.destination]).order_by("destination"):
+        if pause.destination == Pause.EVERYTHING:
+            text = _("It waits because everything is paused, since %(time)s. It goes after you resume.")
+        else:
+            text = _("It waits because its destination is paused, since %(time)s. It goes after you resume.")
+        link = Link(_("Pauses"), links.to("delivery_pause_changelist"))
+        yield Reason(text % {"time": languages.zoned_time(pause.since)}, link)
+
+
+def _own_faults(queued: Queued) -> Iterator[Reason]:
+    if channel_of(queued.destination) not in Worker.objects.alive().channel_names():
+        yield Reason(_("It waits because no worker is running for its channel."))
+    if queued.held_since:
+        text = _("%(reason)s. It has been held for %(span)s, uses no attempts, and goes once that is fixed.")
+        yield Reason(
+            text % {"reason": stored_texts.translate(queued.hold_reason).rstrip("."), "span": age(queued.held_since)}
+        )
+
+
+def _throttles(queued: Queued) -> Iterator[Reason]:
+    if not (throttle := Throttle.objects.filter(destination=queued.destination).first()):
+        return
+    limits = (
+        (throttle.held_until, _("The receiver asked, with Retry-After, to be sent nothing until %(time)s.")),
+        (throttle.next_request_at, _("The destination's rate limit allows its next request at %(time)s.")),
+        (throttle.next_probe_at, _("Requests are slowed while the receiver fails. The next may go at %(time)s.")),
+    )
+    for until, text in limits:
+        if until and until > clock.now():
+            yield Reason(text % {"time": languages.zoned_time(until)})
+
+
+def _order(queued: Queued) -> Iterator[Reason]:
+    if Lane.is_background(queued.lane):
+        yield Reason(_("It is being caught up, so the destination's new deliveries go first."))
+    if not Lane.is_serial(queued.lane):
+        return
+    ahead = Queued.objects.filter(destination=queued.destination, lane=queued.lane, pk__lt=queued.pk)
+    if first := ahead.order_by("pk").values_list("pk", flat=True).first():
+        count = ahead.values("pk")[:_COUNTED].count()
+        text = ngettext(
+            "Deliveries to this destination go in order, and %(count)s is ahead of it.",
+            "Deliveries to this destination go in order, and %(count)s are ahead of it.",
+            count,
+        )
+        link = Link(_("The first of them"), links.to("delivery_delivery_change", first))
+        yield Reason(text % {"count": f"{count:,}{'+' if count == _COUNTED else ''}"}, link)
