@@ -1,4 +1,4 @@
-"""Work on endpoints that follows the clock: switching off, sending notices, erasing, and removing old records."""
+"""Work on endpoints that follows the clock: sending e-mails, erasing, and removing old records."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,7 +10,6 @@ from relay.delivery import sql
 from relay.endpoints.accounts import erasure, replies
 from relay.endpoints.models import ListedMessage, PublishedEvent
 from relay.endpoints.publishing import content
-from relay.endpoints.sending import health
 from relay.endpoints.subscriptions import switches
 from relay.operations import mail
 
@@ -19,7 +18,6 @@ _BATCH = 500
 
 def every_minute() -> bool:
     """Runs the periodic jobs, in workers and in the task cluster alike. Returns True if more e-mails may be due."""
-    health.switch_off_long_failing()
     switches.sweep()
     replies.purge_expired()
     return mail.send_due()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import timedelta
+from email.message import Message
 from time import monotonic
 from typing import Any
 
@@ -25,6 +26,7 @@ from relay.transport.urls import Origin
 REPLY_BYTES = 1024
 _BODY_BYTES = 64 * 1024
 _BODY_SECONDS = 0.25
+_LONGEST_CHARSET = 40  # Python remembers every name that it is asked for
 _MAY_BE_THE_PROXY = (Failure.CONNECT, Failure.TLS, Failure.TIMEOUT, Failure.RESET, Failure.BAD_REPLY)
 _APPS_SCRIPT = "Google Apps Script answers 302 after it has run the script, so the script may have run"
 
@@ -105,9 +107,10 @@ class Client:
             response: Any = self._adapter.send(request, stream=True, timeout=exchange.remaining())
         except Exception as error:  # not all that requests raises is a RequestException
             return explain(error, exchange)
-        reply = _read_body(response, exchange)
+        reply = _in_utf8(_read_body(response, exchange), response)
         detail = _APPS_SCRIPT if response.status == 302 and exchange.url.host == "script.google.com" else ""
-        return Result(response.status, None, detail, response.headers.get("Retry-After"), reply)
+        webhook_delivery = response.headers.get("webhook-delivery", "").strip().lower()
+        return Result(response.status, None, detail, response.headers.get("Retry-After"), webhook_delivery, reply)
 
     def _after_failure(self, result: Result) -> Result:
         """Frees files if they have run out, and blames the proxy for a failure if it is down."""
@@ -138,3 +141,16 @@ def _read_body(response: HTTPResponse, exchange: Exchange) -> bytes:
     # Once the body has ended, the connection is back in the pool and this leaves it alone.
     response.close()
     return start
+
+
+def _in_utf8(body: bytes, response: HTTPResponse) -> bytes:
+    """Converts a body from the charset that the reply names. With none that Python knows, it stays as it is."""
+    if not body:
+        return body
+    content_type = Message()
+    content_type["Content-Type"] = response.headers.get("Content-Type", "")
+    try:
+        charset = content_type.get_content_charset("")[:_LONGEST_CHARSET]
+        return body.decode(charset, "replace").encode(errors="replace")
+    except (LookupError, ValueError):
+        return body

@@ -16,6 +16,7 @@ from relay.transport.urls import Url
 
 MAX_REPLY_BYTES = 256 * 1024
 _FIRST_WAIT_SECONDS = 1.0
+_REFUSED_HELLO = ("ALERT_HANDSHAKE_FAILURE", "ALERT_INSUFFICIENT_SECURITY")
 
 
 @dataclass(slots=True)
@@ -83,4 +84,11 @@ class LimitedTlsSocket(LimitedSocket, ssl.SSLSocket):
 
     def do_handshake(self, block: bool = False) -> None:
         self._wait_at_most(current.exchange.remaining())
-        super().do_handshake(block)
+        try:
+            super().do_handshake(block)
+        except ssl.SSLError as error:
+            # The same alert after a cipher was agreed has another cause, such as a missing client certificate.
+            if str(error.reason).endswith(_REFUSED_HELLO) and self.cipher() is None:
+                detail = f"The server shares no cipher suite with us ({error.reason})"
+                raise TransportError(Failure.CIPHER, detail) from None
+            raise

@@ -9,7 +9,7 @@ _PLAIN_SUCCESS = re.compile(
     rb"%(others)bcontent-length: (?P<length>\d{1,9})\r\n%(others)b\r\n"
     % {
         b"others": rb"(?:connection: keep-alive\r\n"
-        rb"|(?!connection|content-length|transfer-encoding|retry-after)[\w-]+:[^\r\n]*\r\n){0,45}+"
+        rb"|(?!connection|content-length|transfer-encoding|retry-after|webhook-delivery)[\w-]+:[^\r\n]*\r\n){0,45}+"
     },
     re.IGNORECASE,
 )

@@ -5,9 +5,7 @@ One failed look-up cannot tell them apart, so after a failure other names are lo
 
 import secrets
 import threading
-from collections.abc import Sequence
-from concurrent.futures import as_completed, wait
-from contextlib import suppress
+from concurrent.futures import wait
 from time import monotonic
 from typing import NamedTuple
 
@@ -27,20 +25,12 @@ class _KnownName(NamedTuple):
     resolved_at: float
 
 
-class _Comparison(NamedTuple):
-    """The look-ups that show whether the resolver works."""
-
-    made_up: dns.LookUp
-    known: Sequence[dns.LookUp]
-
-
 class Resolver:
     """Remembers which names resolved lately, for comparison. It is safe to share between threads."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._known: dict[str, _KnownName] = {}  # by domain, the newest last
-        self._answers_made_up_names = False
         self._made_up_name = ""
         self._made_up_at = 0.0
 
@@ -48,9 +38,9 @@ class Resolver:
         """Returns a host's addresses by the deadline, or raises a `TransportError` that says whose fault it is."""
         if address := dns.literal_address(host):
             return [address]
-        look_up, comparison = dns.start(host), None
+        look_up, probe = dns.start(host), None
         if not wait([look_up], min(_SLOW_SECONDS, _left(deadline) / 2)).done:
-            comparison = self._start_comparison()  # now, since no time is left once the look-up has timed out
+            probe = self._start_probe()  # now, since no time is left once the look-up has timed out
         try:
             addresses = look_up.result(_left(deadline))
         except TimeoutError:
@@ -63,7 +53,7 @@ class Resolver:
         if isinstance(error, dns.UnknownNameError):
             if self._denies_known_names(deadline):
                 raise TransportError(Failure.LOCAL, RESOLVER_DOWN)
-        elif error.failure is not Failure.LOCAL and not self._works(comparison or self._start_comparison(), deadline):
+        elif error.failure is not Failure.LOCAL and not _is_answered(probe or self._start_probe(), deadline):
             raise TransportError(Failure.LOCAL, RESOLVER_DOWN)
         raise TransportError(error.failure, str(error))
 
@@ -81,28 +71,17 @@ class Resolver:
         with self._lock:
             return [known.host for known in reversed(self._known.values()) if known.resolved_at > oldest]
 
-    def _start_comparison(self) -> _Comparison:
-        # No cache holds a random name, so "no such name" shows that the resolver reaches the servers behind it.
-        # `.example` is reserved (RFC 6761), so the query concerns nobody's domain.
+    def _start_probe(self) -> dns.LookUp:
+        """Looks up a name that no cache can answer for, so that "no such name" shows that the resolver works.
+
+        A validating resolver denies a random name from its cache if a parent is known not to exist (RFC 8020), or if
+        signed records cover it (RFC 8198). Neither holds directly under `com`, whose records opt out of such proof.
+        """
         # Failures that come together share one name, and so one thread.
         with self._lock:
             if not dns.is_running(self._made_up_name) or monotonic() > self._made_up_at + _SLOW_SECONDS:
-                self._made_up_name, self._made_up_at = f"relay-check-{secrets.token_hex(6)}.example.", monotonic()
-            made_up = dns.start(self._made_up_name)
-        # A known name may come from a cache, so it counts only in a closed network, where made-up names get no answer.
-        known = [] if self._answers_made_up_names else [dns.start(name) for name in self._known_names()]
-        return _Comparison(made_up, known)
-
-    def _works(self, comparison: _Comparison, deadline: float) -> bool:
-        with suppress(TimeoutError):
-            for look_up in as_completed([comparison.made_up, *comparison.known], _left(deadline)):
-                error = look_up.exception()
-                if look_up is comparison.made_up and (error is None or isinstance(error, dns.UnknownNameError)):
-                    self._answers_made_up_names = True
-                    return True
-                if error is None:
-                    return True
-        return False
+                self._made_up_name, self._made_up_at = f"relay-check-{secrets.token_hex(16)}.com.", monotonic()
+            return dns.start(self._made_up_name)
 
     def _denies_known_names(self, deadline: float) -> bool:
         """Returns whether the resolver says "no such name" of everything. One domain alone may simply have expired."""
@@ -118,6 +97,12 @@ class Resolver:
                 pass
             return False
         return True
+
+
+def _is_answered(probe: dns.LookUp, deadline: float) -> bool:
+    if not wait([probe], _left(deadline)).done:
+        return False
+    return probe.exception() is None or isinstance(probe.exception(), dns.UnknownNameError)
 
 
 def _left(deadline: float) -> float:

@@ -63,6 +63,15 @@ class Failure(StrEnum):
         gettext_noop("The TLS handshake failed. The server may offer only outdated versions, or plain HTTP."),
         gettext_noop("TLS failure"),
     )
+    CIPHER = (
+        "cipher",
+        "CONNECT_FAILED",
+        gettext_noop(
+            "The server accepts none of our cipher suites, or has no certificate for this host name. "
+            "It must offer TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM."
+        ),
+        gettext_noop("No shared cipher"),
+    )
     TIMEOUT = (
         "timeout",
         "TIMEOUT",
@@ -94,8 +103,10 @@ class Result:
     detail: str = ""
     """Safe to log and show: it never holds a URL's path, query or credentials, nor the receiver's own words."""
     retry_after: str | None = None
+    webhook_delivery: str = ""
+    """The reply's `webhook-delivery` header, in lower case."""
     reply: bytes = field(default=b"", repr=False)
-    """The start of the body of a reply that is not a success. It is the receiver's own text, so it is never logged."""
+    """The start of a failure's body, in UTF-8 if it named a charset. It is the receiver's text, so is never logged."""
 
 
 class TransportError(Exception):

@@ -35,11 +35,16 @@ class Tls:
         host = host.rstrip(".")
         # OpenSSL lets no wildcard stand for a label with an underscore, though browsers and other clients do.
         openssl_checks_name = "_" not in host
-        secured = self._context(openssl_checks_name).wrap_socket(plain, server_hostname=host)
-        if not openssl_checks_name and not _is_for(secured.getpeercert() or {}, host):
+        context = self._context(openssl_checks_name)
+        secured = context.wrap_socket(plain, server_hostname=host, do_handshake_on_connect=False)
+        try:
+            secured.do_handshake()
+            if not openssl_checks_name and not _is_for(secured.getpeercert() or {}, host):
+                reason = f"Hostname mismatch, certificate is not valid for '{host}'."
+                raise TransportError(Failure.CERTIFICATE, f"The certificate was refused: {reason}")
+        except BaseException:
             secured.close()
-            reason = f"Hostname mismatch, certificate is not valid for '{host}'."
-            raise TransportError(Failure.CERTIFICATE, f"The certificate was refused: {reason}")
+            raise
         return secured
 
     def _context(self, check_hostname: bool) -> ssl.SSLContext:

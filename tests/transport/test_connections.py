@@ -122,6 +122,15 @@ def test_a_receiver_that_wants_a_client_certificate_is_a_tls_failure(post, recei
     assert post().failure is Failure.TLS
 
 
+@pytest.mark.parametrize(
+    ("ciphers", "failure"), [("ECDHE-ECDSA-AES128-SHA", Failure.CIPHER), ("ECDHE+AESGCM", Failure.TLS)]
+)
+def test_no_shared_cipher_is_told_from_other_refusals(post, receiver, ciphers, failure):
+    receiver.context.maximum_version, receiver.context.verify_mode = ssl.TLSVersion.TLSv1_2, ssl.CERT_REQUIRED
+    receiver.context.set_ciphers(ciphers)
+    assert post().failure is failure
+
+
 def test_the_ca_bundle_is_read_once(post, ca_file, monkeypatch):
     ca_file.unlink()
     monkeypatch.setattr(ssl.SSLContext, "load_verify_locations", None)

@@ -144,19 +144,19 @@ def test_a_resolver_that_denies_every_name_is_believed_after_an_hour(post, netwo
     assert post("https://third.example/").failure is Failure.DNS
 
 
-def test_in_a_closed_network_a_name_that_resolves_clears_the_resolver(post, network):
-    post()
-    network.other_names = servfail
-    assert post("https://unknown.example/").failure is Failure.DNS
+def test_no_answer_from_a_cache_clears_the_resolver(post, network, monkeypatch):
+    """The resolver is cut off. Its cache still has a known name, and denies whatever signed records cover."""
 
+    def from_the_cache(host, port, **options):
+        labels = host.rstrip(".").split(".")
+        is_never_covered = labels[1:] == ["com"]
+        if is_never_covered or host == "new.example":
+            servfail()
+        return network.getaddrinfo(host, port, **options)
 
-def test_elsewhere_a_cached_name_does_not(post, network):
     post()
-    network.names["dead.example"] = servfail
-    network.names["hooks.example"] = nxdomain  # so that only the made-up name can clear the resolver
-    assert post("https://dead.example/").failure is Failure.DNS
-    network.names["hooks.example"], network.other_names = [PUBLIC], servfail
-    assert outcome(post("https://unknown.example/")) == RESOLVER_DOWN
+    monkeypatch.setattr(socket, "getaddrinfo", from_the_cache)
+    assert outcome(post("https://new.example/")) == RESOLVER_DOWN
 
 
 def test_many_hanging_names_starve_no_other(post, network, hanging):

@@ -219,3 +219,19 @@ def test_apps_scripts_redirect_is_explained(post, receiver, network, authority):
     assert post().detail == ""
     authority.issue_cert("script.google.com").configure_cert(receiver.context)
     assert "after it has run the script" in post("https://script.google.com/macros/s/1/exec").detail
+
+
+@pytest.mark.parametrize(
+    ("content_type", "sent"),
+    [
+        ("text/plain; charset=Shift_JIS", "注文なし".encode("shift_jis")),
+        ('text/html;CHARSET="euc-jp"', "注文なし".encode("euc-jp")),
+        ("text/plain", "注文なし".encode()),
+        ("text/plain; charset=unknown", "注文なし".encode()),
+        ("text/plain; charset=hex", "注文なし".encode()),
+        ("text/plain; charset=idna", "注文なし".encode()),
+    ],
+)
+def test_a_reply_is_read_in_the_charset_that_it_names(post, receiver, content_type, sent):
+    receiver.default = lambda request: request.reply(400, {"Content-Type": content_type}, sent)
+    assert post().reply.decode() == "注文なし"

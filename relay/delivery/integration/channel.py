@@ -25,6 +25,12 @@ class Outcome(NamedTuple):
     at: datetime
     http_status: int | None
     cause: str
+    delivery: int
+    attempt: int
+    """Its number: 1, 2, …"""
+    is_replay: bool
+    ends_delivery: bool
+    asks_to_switch_off: bool
 
 
 class Report(NamedTuple):

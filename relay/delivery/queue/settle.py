@@ -67,7 +67,7 @@ def settle(channel: Channel, results: Sequence[tuple[Claim, ClaimResult]]) -> li
                 changes.release(claim, now)
     changes.save()
     if attempts:
-        _update_destinations(channel, attempts)
+        _update_destinations(channel, attempts, {ending.claim.delivery for ending in changes.endings})
     if replay_ends := changes.replay_ends().get(channel.name):
         channel.replays_ended(replay_ends)
     return changes.endings
@@ -100,14 +100,26 @@ def _finish_or_retry(changes: Changes, claim: Claim, sent: Sent) -> None:
         changes.retry(claim, sent.ended + wait)
 
 
-def _update_destinations(channel: Channel, attempts: Collection[tuple[Claim, Sent]]) -> None:
+def _update_destinations(channel: Channel, attempts: Collection[tuple[Claim, Sent]], finished: Collection[int]) -> None:
     """Records what the attempts say about their destinations: outages, Retry-After, and the channel's own counts."""
     ends, outcomes = [], []
     held_until: dict[str, datetime] = {}
     for claim, (_, ended, result, route) in attempts:
         cause = cause_of(result)
         ends.append(outages.AttemptEnd(ended, claim.destination, cause, result.status, result.detail[:DETAIL_LENGTH]))
-        outcomes.append(Outcome(number_of(claim.destination), ended, result.status, cause))
+        outcomes.append(
+            Outcome(
+                number_of(claim.destination),
+                ended,
+                result.status,
+                cause,
+                claim.delivery,
+                attempt=claim.attempts + 1,
+                is_replay=bool(claim.replay_of),
+                ends_delivery=claim.delivery in finished,
+                asks_to_switch_off=route.policy.is_asked_to_switch_off(result),
+            )
+        )
         if cause and (pause := route.policy.hold_back_after(result, ended)):
             held_until[claim.destination] = max(ended + pause, held_until.get(claim.destination, ended))
     throttles.hold_back(held_until)

@@ -14,6 +14,10 @@ _ADVICE: dict[str, object] = {
         "Check that your certificate has not expired, is for this host name, and is served with its full chain."
     ),
     Failure.TLS: _("Check that your server speaks HTTPS with TLS 1.2 or later, and asks for no client certificate."),
+    Failure.CIPHER: _(
+        "Your server accepts none of our cipher suites. Enable TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM, "
+        "and check that it has a certificate for this host name."
+    ),
     Failure.TIMEOUT: _("Your server did not answer in time. Answer 200 first, and do the work in the background."),
     Failure.RESET: _("Your server closed the connection without answering. Look for a crash in its logs."),
     Failure.BAD_REPLY: _("The reply was not valid HTTP. Check what is listening at this address."),

@@ -5,9 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from relay.delivery import clock, sql
+from relay.delivery import sql
 from relay.delivery.integration.channel import Outcome
-from relay.delivery.models import Queued
 from relay.endpoints import contracts
 from relay.endpoints.contracts import SwitchOff
 from relay.endpoints.models import Endpoint
@@ -16,6 +15,7 @@ from relay.endpoints.subscriptions import switches
 from relay.stored_texts import gettext_noop
 
 _ANSWERED = gettext_noop("It answered %(status)s")
+_ASKED = gettext_noop("It answered with the header webhook-delivery: disable")
 _FAILED_IN_A_ROW = gettext_noop("%(count)s attempts in a row failed")
 _FAILED_FOR_DAYS = gettext_noop("No attempt succeeded for %(count)s days")
 _FAILED_FOR = gettext_noop("No attempt succeeded for %(duration)s")
@@ -31,7 +31,9 @@ def record(outcomes: Sequence[Outcome]) -> bool:
     had_failures = sql.select(
         f"SELECT id FROM relay_endpoint WHERE id IN ({sql.numbers(by_endpoint)}) AND failure_count > 0"
     )
-    changing = {pk for (pk,) in had_failures} | {outcome.destination for outcome in outcomes if outcome.cause}
+    changing = {pk for (pk,) in had_failures} | {
+        outcome.destination for outcome in outcomes if outcome.cause or outcome.asks_to_switch_off
+    }
     if not changing:
         return False
     counts, reasons = defaultdict(list), {}
@@ -56,25 +58,6 @@ def record(outcomes: Sequence[Outcome]) -> bool:
     return bool(reasons)
 
 
-def switch_off_long_failing() -> None:
-    """Switches off idle endpoints that have failed for too long. Others are checked after their next attempt."""
-    now = clock.now()
-    spans = [contract.switch_off.after_failing_for for contract in contracts.installed().values()]
-    if shortest := min(filter(None, spans), default=None):
-        failing = Endpoint.objects.filter(failing_since__lte=now - shortest, disabled_at=None)
-        for endpoint in failing.select_related("account"):
-            if _failing_too_long(endpoint, now):
-                _switch_off_if_idle(endpoint.pk, now)
-
-
-@sql.transaction
-def _switch_off_if_idle(pk: int, now: datetime) -> None:
-    for endpoint in _lock([pk]):
-        reason = _failing_too_long(endpoint, now)
-        if reason and not Queued.objects.filter(destination=endpoint.destination).exists():
-            _switch_off(endpoint, reason)
-
-
 def _lock(ids: Sequence[int]) -> Sequence[Endpoint]:
     """Locks endpoints in order of id, so that two workers cannot deadlock. Their accounts are not locked."""
     sql.select(
@@ -87,23 +70,32 @@ def _count(endpoint: Endpoint, outcomes: Sequence[Outcome]) -> str:
     """Counts on the instance, and stops at the first reason to switch it off."""
     rule = _rule(endpoint)
     for outcome in outcomes:
-        if not outcome.cause:
+        if outcome.cause:
+            endpoint.failure_count += 1
+            endpoint.failing_since = _failing_since(endpoint.failing_since, outcome.at, rule)
+        else:
             endpoint.failure_count, endpoint.failing_since = 0, None
-            continue
-        endpoint.failure_count += 1
-        endpoint.failing_since = endpoint.failing_since or outcome.at
-        if outcome.http_status in rule.on_statuses:
-            return _ANSWERED % {"status": outcome.http_status}
-        if rule.after_failures and endpoint.failure_count >= rule.after_failures:
-            return _FAILED_IN_A_ROW % {"count": rule.after_failures}
-        if reason := _failing_too_long(endpoint, outcome.at):
+        if outcome.asks_to_switch_off:
+            return _ASKED
+        if outcome.cause and (reason := _reason_after_failure(endpoint, outcome, rule)):
             return reason
     return ""
 
 
-def _failing_too_long(endpoint: Endpoint, now: datetime) -> str:
-    span = _rule(endpoint).after_failing_for
-    if not span or not endpoint.failing_since or now - endpoint.failing_since < span:
+def _failing_since(earlier: datetime | None, failed_at: datetime, rule: SwitchOff) -> datetime:
+    """Returns when the failures began. The rule's period needs one at each end, so one from long before is forgiven."""
+    if earlier is None or (rule.after_failing_for and failed_at - earlier >= 2 * rule.after_failing_for):
+        return failed_at
+    return earlier
+
+
+def _reason_after_failure(endpoint: Endpoint, failure: Outcome, rule: SwitchOff) -> str:
+    if failure.http_status in rule.on_statuses:
+        return _ANSWERED % {"status": failure.http_status}
+    if rule.after_failures and endpoint.failure_count >= rule.after_failures:
+        return _FAILED_IN_A_ROW % {"count": rule.after_failures}
+    span = rule.after_failing_for
+    if not span or not endpoint.failing_since or failure.at - endpoint.failing_since < span:
         return ""
     if span.days > 1 and span == timedelta(days=span.days):
         return _FAILED_FOR_DAYS % {"count": span.days}

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from relay import languages, stored_texts
 from relay.delivery import clock
 from relay.endpoints.formats.values import iso
-from relay.endpoints.models import Endpoint
+from relay.endpoints.models import Account, Endpoint
 from relay.operations import mail
 from relay.transport import mask
 
@@ -22,8 +22,13 @@ def queue_switch_off_notice(endpoint: Endpoint, reason: str) -> None:
         paragraphs = [*_what_happened(endpoint, reason), *_what_to_do(endpoint)]
     if not account:
         mail.alert_operators(subject, paragraphs)
-    elif account.email:
-        mail.queue(account.email, subject, paragraphs, owner=account.application_id)
+    elif address := _address(account):
+        mail.queue(address, subject, paragraphs, owner=account.application_id)
+
+
+def _address(account: Account) -> str:
+    """Returns the account's address. An app that was written for Svix keeps it in the metadata."""
+    return account.email or str((account.metadata or {}).get("svix.email", "")).strip()
 
 
 def _what_happened(endpoint: Endpoint, reason: str) -> list[str]:

@@ -56,7 +56,14 @@ def test_each_schedule(app, receiver, engine, clock, contract):
 
 @pytest.mark.parametrize(
     ("contract", "status", "asked", "wait"),
-    [("standard", 429, 600, 600), ("standard", 503, 10**7, 24 * H), ("standard", 500, 600, 5), ("hills", 429, 600, 60)],
+    [
+        ("standard", 429, 600, 600),
+        ("svix", 429, "600.0", 600),
+        ("svix", 503, "nan", 5),
+        ("standard", 503, 10**7, 24 * H),
+        ("standard", 500, 600, 5),
+        ("hills", 429, 600, 60),
+    ],
 )
 def test_retry_after(app, receiver, engine, contract, status, asked, wait):
     hook = app.customer(contract).register(events=["order.paid"])
@@ -120,18 +127,48 @@ def test_standard_switches_off_after_five_days_without_a_success(app, receiver, 
     assert (idle.get()["enabled"], len(mailoutbox)) == (True, 1)
 
 
-def test_five_days_pass_without_an_attempt(app, receiver, engine, clock, mailoutbox):
-    """While a delivery waits, as it does in a pause or an outage of ours, the receiver gets its chance."""
+@pytest.mark.parametrize(("quiet_days", "stays_on"), [(5, False), (9, False), (10, True), (60, True)])
+def test_the_five_days_need_a_failure_at_each_end(app, receiver, engine, clock, quiet_days, stays_on):
     customer = app.customer()
     hook = customer.register()
     receiver.default = 500
     fail(app, customer, engine, 1)
-    clock.advance(days=5)
-    housekeeping.every_minute()
-    assert hook.get()["enabled"]
     controls.cancel([Queued.objects.get().pk])
-    housekeeping.every_minute()
-    assert (hook.get()["enabled"], len(mailoutbox)) == (False, 1)
+    clock.advance(days=quiet_days)
+    engine.run_jobs()
+    assert hook.get()["enabled"]
+    fail(app, customer, engine, 1)
+    assert hook.get()["enabled"] is stays_on
+
+
+@pytest.mark.parametrize(
+    ("contract", "status", "asked", "outcome", "stays_on"),
+    [
+        ("svix", 500, "abort-message", "failed", True),
+        ("svix", 200, "abort-message", "succeeded", True),
+        ("svix", 500, " Disable", "failed", False),
+        ("svix", 200, "disable", "succeeded", False),
+        ("svix", 500, "other", "pending", True),
+        ("standard", 500, "disable", "pending", True),
+    ],
+)
+def test_a_reply_can_stop_the_sending(app, receiver, engine, mailoutbox, contract, status, asked, outcome, stays_on):
+    customer = app.customer(contract, email="", metadata={"svix.email": " it@acme.test"})
+    hook = customer.register()
+    receiver.default = lambda request: request.reply(status, {"Webhook-Delivery": asked})
+    fail(app, customer, engine, 1)
+    assert (hook.statuses(), hook.get()["enabled"]) == ([outcome], stays_on)
+    assert [mail.to for mail in mailoutbox] == ([] if stays_on else [["it@acme.test"]])
+
+
+def test_svix_names_the_type_and_spreads_its_retries(app, receiver, engine):
+    customer = app.customer("svix")
+    customer.register()
+    receiver.default = 500
+    fail(app, customer, engine, 20)
+    assert {request.headers["svix-event-type"] for request in receiver.requests} == {"order.paid"}
+    waits = [(each.due_at - each.delivery.attempted_at).total_seconds() for each in Queued.objects.all()]
+    assert 3.9 < min(waits) < max(waits) - 0.5 < 5.6
 
 
 def test_the_e_mail_outlasts_a_mail_server_that_is_down(app, receiver, engine, clock, settings, mailoutbox):
