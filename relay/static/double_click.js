@@ -8,27 +8,34 @@
   const DOUBLE_CLICK_MS = 500, DOUBLE_CLICK_PIXELS = 6, STORED_AS = "first-click";
   const ACTING = 'a[href], button, input[type="submit"]';
 
-  let firstClick = null; // { x, y, time }
-  try {
-    firstClick = JSON.parse(sessionStorage.getItem(STORED_AS));
-  } catch {
-    // Some browsers refuse storage to a frame. The portal, which is what gets framed, never leaves its document.
-  }
+  // Only a click that has opened this document is read back. Frames share storage, and the portal needs none.
+  const isTop = window === top;
+  const wasOpened = isTop && performance.getEntriesByType("navigation")[0]?.type === "navigate";
+  let firstClick = wasOpened ? stored(() => JSON.parse(sessionStorage.getItem(STORED_AS))) : null; // { x, y, time }
+  let firstTarget = null;
 
-  function remember(click) {
-    firstClick = click;
+  // A browser that blocks cookies refuses storage too.
+  function stored(use) {
     try {
-      sessionStorage.setItem(STORED_AS, JSON.stringify(click));
+      return use();
     } catch {
-      // As above.
+      return null;
     }
   }
 
-  // `detail` counts clicks at the speed that the user has set. It is 0 for a key, and a touch screen may not count.
+  function remember(event) {
+    firstTarget = event.detail ? event.target.closest(ACTING) : null;
+    firstClick = firstTarget && { x: event.clientX, y: event.clientY, time: Date.now() };
+    if (isTop) stored(() => sessionStorage.setItem(STORED_AS, JSON.stringify(firstClick)));
+  }
+
+  // `detail` counts clicks at the speed that the user has set, and is 0 for a key. A touch screen may not count,
+  // so a quick click in the same place on something else is a second one too.
   function isSecondClick(event) {
     if (!firstClick || !event.detail) return false;
     const isNear = Math.hypot(event.clientX - firstClick.x, event.clientY - firstClick.y) <= DOUBLE_CLICK_PIXELS;
-    return event.detail > 1 || (isNear && Math.abs(Date.now() - firstClick.time) < DOUBLE_CLICK_MS);
+    const isSoon = Math.abs(Date.now() - firstClick.time) < DOUBLE_CLICK_MS;
+    return event.detail > 1 || (isNear && isSoon && !firstTarget?.contains(event.target));
   }
 
   function ignore(event) {
@@ -37,11 +44,8 @@
   }
 
   addEventListener("mousedown", (event) => isSecondClick(event) && ignore(event), true); // which would open a select
-  addEventListener("click", (event) => {
-    if (isSecondClick(event)) return ignore(event);
-    const acts = event.detail && event.target.closest(ACTING);
-    remember(acts ? { x: event.clientX, y: event.clientY, time: Date.now() } : null);
-  }, true);
+  addEventListener("click", (event) => (isSecondClick(event) ? ignore(event) : remember(event)), true);
+  addEventListener("input", () => (firstClick = null), true);
   addEventListener("keydown", (event) => {
     if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) ignore(event);
   }, true);

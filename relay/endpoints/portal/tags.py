@@ -8,18 +8,29 @@ from django.utils.translation import gettext, ngettext
 
 from relay.delivery.causes import Cause
 from relay.endpoints import contracts
+from relay.endpoints.models import Endpoint
 from relay.endpoints.portal import advice
 from relay.transport import mask
 
 register = template.Library()
 register.filter("advice", advice.for_cause)
 
+_URL_START, _URL_END = 48, 24
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}\[\],:]|[^\s"{}\[\],:]+')
 
 
 @register.filter
 def shown_url(url: str, can: dict[str, bool]) -> str:
     return url if can.get("VIEW_URLS") else mask(url)
+
+
+@register.filter
+def short_url(endpoint: Endpoint, can: dict[str, bool]) -> str:
+    """Names an endpoint by its URL. If part of that is hidden or cut out, its id tells it from similar ones."""
+    url = shown_url(endpoint.url, can)
+    if len(url) > _URL_START + _URL_END:
+        url = f"{url[:_URL_START]}…{url[-_URL_END:]}"
+    return url if url == endpoint.url else f"{url} (ep_{endpoint.pk})"
 
 
 @register.filter

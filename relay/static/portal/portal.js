@@ -8,45 +8,52 @@ const root = document.getElementById("portal");
 const offline = document.getElementById("offline");
 const announcer = document.getElementById("announcer");
 const otherTabs = new BroadcastChannel("portal");
-const HEARTBEAT_MS = 20000, FIRST_REFRESH_MS = 300, LAST_REFRESH_MS = 10000, OTHER_TAB_MS = 400;
+const FIRST_REFRESH_MS = 300, LIVE_REFRESH_MS = 5000, HEARTBEAT_MS = 20000, TIMEOUT_MS = 30000, OTHER_TAB_MS = 3000;
 
 let session = {}; // { id, token, language, theme }
+let shownAddress = null; // of the page that is on the screen
 let visits = 0; // lets a slow answer see that the reader has moved on
 let submitting = false;
 let refreshTimer;
 
 // ---- Getting in
 
-async function start() {
+function start() {
   const fragment = new URLSearchParams(location.hash.slice(1));
   const previous = session;
   session = history.state ?? {};
   if (fragment.has("key")) {
     session = { id: Math.random().toString(36).slice(2), token: fragment.get("key").trim(),
       language: fragment.get("language"), theme: fragment.get("theme") };
+  } else if (!session.token && fragment.has("tab")) {
+    session = { id: fragment.get("tab") };
   }
   history.replaceState(session, "", here());
-  if (session.id !== previous.id) root.replaceChildren();
-  if (!session.token && fragment.has("tab")) {
-    session = await sessionOfTab(fragment.get("tab"));
-    history.replaceState(session, "");
+  if (session.id !== previous.id) {
+    root.replaceChildren();
+    shownAddress = null;
   }
   session.language = rememberedLanguage() ?? previous.language ?? session.language;
   document.documentElement.dataset.theme = session.theme ?? "";
-  visit(here(), { replace: true, focus: session.id === previous.id });
+  if (session.id && !session.token) askOtherTab();
+  else visit(here(), { replace: true, focus: session.id === previous.id });
 }
 
 // A link that is opened in a new tab names the tab that it came from, and that tab hands over its session.
-function sessionOfTab(id) {
-  return new Promise((resolve) => {
-    otherTabs.addEventListener("message", ({ data }) => data.session?.id === id && resolve(data.session));
-    otherTabs.postMessage({ wanted: id });
-    setTimeout(resolve, OTHER_TAB_MS, {});
-  });
+// If it is slow, the page says how to get in, and still opens when the answer comes.
+function askOtherTab() {
+  root.setAttribute("aria-busy", "true");
+  otherTabs.postMessage({ wanted: session.id });
+  refreshTimer = setTimeout(visit, OTHER_TAB_MS, here(), { replace: true, focus: false });
 }
 
 otherTabs.addEventListener("message", ({ data }) => {
-  if (data.wanted && data.wanted === session.id) otherTabs.postMessage({ session });
+  if (session.token) {
+    if (data.wanted === session.id) otherTabs.postMessage({ session });
+  } else if (session.id && data.session?.id === session.id) {
+    history.replaceState(data.session, "");
+    start();
+  }
 });
 
 // Some browsers refuse storage to a frame. The session then still holds the language.
@@ -70,8 +77,9 @@ async function load(url, body) {
     "X-Time-Zone": Intl.DateTimeFormat().resolvedOptions().timeZone,
   };
   if (session.language) headers["Accept-Language"] = encodeURIComponent(session.language);
+  const options = { method: body ? "POST" : "GET", body, headers, credentials: "omit" };
   try {
-    const response = await fetch(url, { method: body ? "POST" : "GET", body, headers, credentials: "omit" });
+    const response = await fetch(url, { ...options, signal: AbortSignal.timeout(TIMEOUT_MS) });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     return response.status === 204 || page.querySelector("main#main") ? { response, page } : null;
   } catch {
@@ -79,7 +87,7 @@ async function load(url, body) {
   }
 }
 
-async function visit(url, { body, replace = false, focus = true } = {}) {
+async function visit(url, { body, replace = false, focus = true, keepTyped = false } = {}) {
   const number = ++visits;
   clearTimeout(refreshTimer);
   root.setAttribute("aria-busy", "true");
@@ -87,17 +95,24 @@ async function visit(url, { body, replace = false, focus = true } = {}) {
   if (number !== visits) return;
   root.removeAttribute("aria-busy");
   offline.hidden = Boolean(loaded);
-  if (!loaded) return refreshSoon(LAST_REFRESH_MS);
-  const refusal = body && loaded.page.getElementById("refusal");
+  if (!loaded) return stayOnShownPage();
+  const refusal = (body || keepTyped) && loaded.page.getElementById("refusal");
   if (refusal) return showRefusal(refusal.content.firstElementChild);
   // A form that comes back with errors keeps its address. `done` only selects a message, which a reload need not repeat.
   const address = new URL(body && !loaded.response.redirected ? location.href : loaded.response.url);
   address.searchParams.delete("done");
-  const moved = address.pathname + address.search !== here();
-  history[moved && !replace ? "pushState" : "replaceState"](session, "", address.pathname + address.search);
+  shownAddress = address.pathname + address.search;
+  history[shownAddress !== here() && !replace ? "pushState" : "replaceState"](session, "", shownAddress);
+  if (keepTyped) copyTyped(root, loaded.page);
   show(loaded.page);
   if (focus) moveFocus();
   refreshSoon(FIRST_REFRESH_MS);
+}
+
+// Back changes the address before its page is loaded. If that fails, the address must name the page that still shows.
+function stayOnShownPage() {
+  if (shownAddress && shownAddress !== here()) history.pushState(session, "", shownAddress);
+  refreshSoon(LIVE_REFRESH_MS);
 }
 
 function show(page) {
@@ -106,6 +121,21 @@ function show(page) {
   offline.textContent = page.body.dataset.offline;
   root.replaceChildren(...nameThisTab(page.body).childNodes);
   announcer.textContent = root.querySelector("[data-announce]")?.textContent ?? "";
+}
+
+// `shown_values` goes with what was typed: it tells the server which fields were edited.
+function copyTyped(from, to) {
+  const FIELDS = 'form :is(input:not([type="hidden"]), select, textarea, [name="shown_values"])';
+  const isBox = (field) => field.matches('[type="checkbox"], [type="radio"]');
+  const key = (field) => (isBox(field) ? `${field.name}=${field.value}` : field.name);
+  const typed = new Map([...from.querySelectorAll(FIELDS)].map((field) => [key(field), field]));
+  for (const field of to.querySelectorAll(FIELDS)) {
+    const old = field.name && typed.get(key(field));
+    if (!old) continue;
+    if (isBox(field)) field.checked = old.checked;
+    else field.value = old.value;
+    if (old.closest("details[open]")) field.closest("details")?.setAttribute("open", "");
+  }
 }
 
 function showRefusal(notice) {
@@ -132,29 +162,42 @@ function moveFocus() {
 
 // ---- Keeping the page current
 
-// A page that waits for something is read again, less and less often. Any other page only checks that access lasts.
+// A page with live parts is read again every few seconds, and sooner at first if it waits for something.
+// Any other page only checks that access lasts.
 function refreshSoon(delay) {
   clearTimeout(refreshTimer);
   if (root.querySelector("[data-ended]")) return;
-  const waiting = root.querySelector("[data-waiting]");
-  refreshTimer = setTimeout(refresh, waiting ? delay : HEARTBEAT_MS, Math.min(delay * 1.4, LAST_REFRESH_MS));
+  let wait = HEARTBEAT_MS;
+  if (root.querySelector("[data-waiting]")) wait = delay;
+  else if (isLive() || !offline.hidden) wait = LIVE_REFRESH_MS;
+  refreshTimer = setTimeout(refresh, wait, Math.min(delay * 1.4, LIVE_REFRESH_MS));
 }
 
-async function refresh(nextDelay) {
-  if (document.hidden || root.hasAttribute("aria-busy")) return;
+const isLive = () => Boolean(root.querySelector("main [data-live]"));
+
+async function refresh(nextDelay = FIRST_REFRESH_MS) {
+  if (document.hidden || root.hasAttribute("aria-busy") || root.querySelector("[data-ended]")) return;
+  if (!shownAddress) return visit(here(), { replace: true, focus: false });
   const number = visits;
-  const loaded = await load(root.querySelector("[data-live]") ? here() : root.dataset.heartbeat);
+  const loaded = await load(isLive() ? shownAddress : root.dataset.heartbeat);
   if (number !== visits) return;
-  if (loaded?.response.status === 401) show(loaded.page);
-  else if (loaded) replaceLiveParts(loaded.page);
+  offline.hidden = Boolean(loaded);
+  const status = loaded?.response.status;
+  // A search leads to a delivery's page as soon as it finds one.
+  if (loaded?.response.redirected) return visit(shownAddress, { replace: true });
+  if ([401, 403, 404].includes(status)) show(loaded.page);
+  else if (status === 200) replaceLiveParts(loaded.page);
+  root.querySelector("[data-stale]")?.toggleAttribute("hidden", status === 200);
   refreshSoon(nextDelay);
 }
 
 // Only the marked parts change, so that nothing typed or selected elsewhere is lost.
 function replaceLiveParts(page) {
+  const selection = getSelection();
   for (const fresh of nameThisTab(page).querySelectorAll("[data-live]")) {
     const old = document.getElementById(fresh.id);
     if (!old || old.innerHTML === fresh.innerHTML) continue;
+    if (!selection.isCollapsed && old.contains(selection.anchorNode)) continue;
     const focused = old.contains(document.activeElement) && document.activeElement.getAttribute("href");
     old.replaceChildren(...fresh.childNodes);
     if (focused) old.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
@@ -189,7 +232,7 @@ root.addEventListener("click", (event) => {
   } else if (target?.dataset.language) {
     session.language = target.dataset.language;
     rememberedLanguage(session.language);
-    visit(here());
+    visit(here(), { keepTyped: true });
   } else if (target?.matches("[data-skip]")) {
     root.querySelector("h1").focus();
   } else if (target?.matches('a[href^="/"]') && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
@@ -200,7 +243,7 @@ root.addEventListener("click", (event) => {
 
 root.addEventListener("submit", async (event) => {
   event.preventDefault();
-  const form = event.target, url = form.getAttribute("action") ?? location.pathname;
+  const form = event.target, url = form.getAttribute("action");
   const fields = new URLSearchParams(new FormData(form, event.submitter));
   if (form.method === "get") {
     visit(`${url}?${new URLSearchParams([...fields].filter(([, value]) => value))}`);
@@ -224,5 +267,6 @@ root.addEventListener("keydown", (event) => {
 });
 
 addEventListener("popstate", start);
-document.addEventListener("visibilitychange", () => root.hasChildNodes() && refresh(FIRST_REFRESH_MS));
+addEventListener("online", () => refresh());
+document.addEventListener("visibilitychange", () => refresh());
 start();

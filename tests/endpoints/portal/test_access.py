@@ -155,6 +155,11 @@ def test_another_accounts_token_finds_nothing_on_any_route(app, every_path, visi
     assert stored() == before
 
 
+def test_every_form_names_its_action(every_path, visitor):
+    forms = [form for path in every_path[0] for form in re.findall("<form[^>]*>", visitor.get(path).text)]
+    assert {'action="/portal/' in form for form in forms} == {True}
+
+
 def test_a_recovery_is_not_found_through_another_endpoint(app, every_path):
     stranger = app.customer()
     path = f"endpoints/{stranger.register().id}/recoveries/{ReplayJob.objects.get().pk}"

@@ -4,7 +4,6 @@ from django.conf import settings
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.urls import reverse
-from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from relay.delivery.models import Attempt
@@ -81,5 +80,4 @@ def _payload(row: delivery_log.Row) -> str | None:
 
 
 def _label(request: Request, endpoint: Endpoint) -> str:
-    url = tags.shown_url(endpoint.url, {"VIEW_URLS": Capability.VIEW_URLS in request.allowed})
-    return Truncator(url.removeprefix("https://")).chars(80)
+    return tags.short_url(endpoint, {"VIEW_URLS": Capability.VIEW_URLS in request.allowed}).removeprefix("https://")
