@@ -21,6 +21,7 @@ def publish(
     members: Sequence[Mapping[str, Any]] | None = None,
     channels: Sequence[str] | None = None,
     idempotency_key: str | None = None,
+    ordering_key: str | int | None = None,
 ) -> str:
     """Publishes an event in the caller's transaction and returns its id. Raises `Refusal` for one that is malformed.
 
@@ -32,6 +33,14 @@ def publish(
     data, members = event_fields.parse(*event_fields.serialize(data, members))
     channels = list(channels) if isinstance(channels, tuple) else channels
     draft = drafts.read(
-        account_id, type, data, occurred_at, members, idempotency_key, reference=account, channels=channels
+        account_id,
+        type,
+        data,
+        occurred_at,
+        members,
+        idempotency_key,
+        reference=account,
+        channels=channels,
+        ordering_key=ordering_key,
     )
     return publisher.publish(draft)

@@ -28,7 +28,7 @@ from relay.operations import parsing
 from relay.text import tidy
 
 _OWNER = ("account_id", "account_reference")
-_SETTINGS = (*_OWNER, "type", "occurred_at", "idempotency_key", "channels")
+_SETTINGS = (*_OWNER, "type", "occurred_at", "idempotency_key", "ordering_key", "channels")
 _CONTENT = ("data", "members")
 
 

@@ -43,6 +43,11 @@ _EVENT_FIELDS = {
         "maxItems": MAX_CHANNELS,
         "description": "An endpoint that has channels gets only the events that share one with it.",
     },
+    "ordering_key": {
+        "type": ["string", "integer", "null"],
+        "maxLength": MAX_KEY_LENGTH,
+        "description": "At each endpoint, events with the same key go one at a time, in order. Letter case counts.",
+    },
     "members": {
         "type": ["array", "null"],
         "items": _MEMBER,

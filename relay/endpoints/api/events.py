@@ -97,6 +97,7 @@ def _draft(event: dict[str, Any], key: str | None) -> Draft:
         key,
         reference=event.get("account"),
         channels=event.get("channels"),
+        ordering_key=event.get("ordering_key"),
     )
 
 

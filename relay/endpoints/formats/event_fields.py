@@ -56,6 +56,11 @@ def occurred_at(given: Any) -> datetime | None:
     return time
 
 
+def ordering_key(given: Any) -> str:
+    """Returns the key, which is empty if there is none. It is often a row's id, so a number stands for its digits."""
+    return "" if given is None else values.text(values.id_as_text(given), "ordering_key", MAX_KEY_LENGTH)
+
+
 def idempotency_key(given: Any, field: str = "Idempotency-Key") -> str:
     """Returns the key, which is empty if there is none."""
     return "" if given is None else values.text(given, field, MAX_KEY_LENGTH)

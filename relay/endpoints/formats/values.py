@@ -48,11 +48,15 @@ def text(value: Any, field: str, max_length: int) -> str:
     return trimmed
 
 
+def id_as_text(given: Any) -> Any:
+    """Returns a whole number or a UUID as text, since apps often have those for ids. Any other value stays as it is."""
+    is_number = isinstance(given, int) and not isinstance(given, bool) and abs(given) < 10**40
+    return str(given) if is_number or isinstance(given, UUID) else given
+
+
 def reference(given: Any, field: str) -> str:
-    """Reads an account's reference. Apps often have numbers for ids, so a whole number stands for its digits."""
-    if isinstance(given, UUID) or (isinstance(given, int) and not isinstance(given, bool) and abs(given) < 10**40):
-        given = str(given)
-    return text(given, field, MAX_REFERENCE_LENGTH)
+    """Reads an account's reference."""
+    return text(id_as_text(given), field, MAX_REFERENCE_LENGTH)
 
 
 def row_id(value: Any, field: str) -> int:

@@ -49,6 +49,7 @@ class PublishedEvent(models.Model):
     # These hold JSON lists. Adding a JSON column would make MariaDB copy the whole table.
     channels = models.TextField(_("channels"), null=True)
     tags = models.TextField(_("tags"), null=True)
+    ordering_key = models.CharField(_("ordering key"), max_length=255, null=True)
     content_expires_at = models.DateTimeField(_("content expires at"), null=True, db_index=True)
     parent_id = models.BigIntegerField(
         null=True, db_index=True, help_text="The event that a contract's rules derived it from."
@@ -120,6 +121,7 @@ class OutboxRow(models.Model):
     members = models.TextField(_("members"), null=True, blank=True)
     channels = models.TextField(_("channels"), null=True, blank=True)
     idempotency_key = models.CharField(_("idempotency key"), max_length=255, null=True, blank=True)
+    ordering_key = models.CharField(_("ordering key"), max_length=255, null=True, blank=True)
     created_at = models.DateTimeField(_("created at"), db_default=UtcNow(), editable=False)
     refused_at = models.DateTimeField(_("refused at"), null=True, editable=False)
     reason = models.CharField(_("reason"), max_length=255, db_default="", editable=False)

@@ -24,6 +24,7 @@ router = routing.Routes(tags=["Messages"])
 
 ONE = "/app/{app}/msg/{msg}"
 _EXPIRED = {"expired": True}
+_KEY_SCHEMA = WithJsonSchema({"type": ["string", "integer", "null"]})
 
 
 class MessageIn(In):
@@ -32,6 +33,9 @@ class MessageIn(In):
     event_id: str | None = Field(None, description="Your own id for it. A repeat within its application is 409.")
     channels: Strings | None = Field(None, description="An endpoint with channels gets it only if they share one.")
     tags: Strings | None = Field(None, description="Lists can be filtered by them.")
+    ordering_key: Annotated[Any, _KEY_SCHEMA] = Field(
+        None, description="Messages with the same key go one at a time, in order."
+    )
     application: ApplicationIn | None = Field(None, description="Created if the one in the path does not exist.")
     payload_retention_period: int | None = Field(None, ge=1, le=36_500, description="Days to keep the content.")
     payload_retention_hours: int | None = Field(None, ge=1, le=876_000, description="The same, in hours.")
@@ -57,6 +61,7 @@ class MessageOut(Out):
     )
     channels: list[str] | None
     tags: list[str] | None
+    ordering_key: str | None
     timestamp: TimeOut
 
     @classmethod
@@ -68,6 +73,7 @@ class MessageOut(Out):
             payload=_payload(event) if with_content else {},
             channels=stored_events.channels(event) or None,
             tags=stored_events.tags(event) or None,
+            ordering_key=event.ordering_key,
             timestamp=event.created_at,
             **more,
         )
@@ -178,6 +184,7 @@ def _draft(request: Request, app: str, body: MessageIn) -> drafts.Draft:
         uid=body.event_id,
         channels=body.channels,
         tags=body.tags,
+        ordering_key=body.ordering_key,
         keep_for=body.keep_for(),
         any_type=True,
     )

@@ -54,6 +54,7 @@ class Batch:
         details = Details(
             channels=draft.channels,
             content_expires_at=self._now + draft.keep_for if draft.keep_for else None,
+            ordering_key=draft.ordering_key,
             tags=draft.tags,
             uid=draft.uid,
             key_digest=draft.key_digest,
@@ -101,7 +102,7 @@ class Batch:
         derived_weight = sum(part.weight for part in derived_parts)
 
         is_large = len(targets) + derived_weight > STEP_WEIGHT or self.weight >= _MAX_WEIGHT
-        # An event must not overtake an earlier one of its account, or an ordered endpoint would get it first.
+        # An event must not overtake an earlier one of its account, which may have the same ordering key.
         must_wait = account.is_fanning_out or account.id in self._fanning_out
         if (targets or derived) and (is_large or must_wait):
             parts = [Part(own_weight, None), *derived_parts] if targets else derived_parts

@@ -37,6 +37,7 @@ class Draft(NamedTuple):
     uid: str | None
     keep_for: timedelta | None
     any_type: bool
+    ordering_key: str
     written_at: datetime | None = None
     """Default for `occurred_at`: the time the outbox row was inserted."""
     compares_content: bool = True
@@ -50,6 +51,8 @@ class Draft(NamedTuple):
         # An event without these must keep the digest that version 1.0 stored for it.
         if self.channels or self.tags or self.uid:
             content += [sorted(self.channels), sorted(self.tags), self.uid]
+        if self.ordering_key:
+            content.append(self.ordering_key)
         return values.digest(dumps(content, sort_keys=True))
 
 
@@ -64,6 +67,7 @@ def read(
     reference: Any = None,
     reference_field: str = "account",
     channels: Any = None,
+    ordering_key: Any = None,
     tags: Any = None,
     uid: Any = None,
     keep_for: timedelta | None = None,
@@ -90,6 +94,7 @@ def read(
         uid=None if uid is None else _name(uid, "uid", MAX_UID_LENGTH),
         keep_for=keep_for,
         any_type=any_type,
+        ordering_key=event_fields.ordering_key(ordering_key),
     )
 
 

@@ -19,7 +19,7 @@ from relay.endpoints.publishing import labels
 
 _EVENT_COLUMNS = (
     "uuid, account_id, type, occurred_at, created_at, data, parent_id,"
-    " key_digest, content_digest, uid, uid_digest, channels, tags, content_expires_at"
+    " key_digest, content_digest, uid, uid_digest, channels, tags, content_expires_at, ordering_key"
 )
 
 
@@ -37,6 +37,7 @@ class Details(NamedTuple):
 
     channels: Sequence[str] = ()
     content_expires_at: datetime | None = None
+    ordering_key: str = ""
     tags: Sequence[str] = ()
     uid: str | None = None
     key_digest: str | None = None
@@ -44,7 +45,7 @@ class Details(NamedTuple):
     parent_id: int | None = None
 
     def for_derived_event(self, parent_id: int) -> "Details":
-        return Details(self.channels, self.content_expires_at, parent_id=parent_id)
+        return Details(self.channels, self.content_expires_at, self.ordering_key, parent_id=parent_id)
 
 
 class StoredBody(NamedTuple):
@@ -128,6 +129,7 @@ def _event_row(addressed: Addressed, now: str) -> tuple[Any, ...]:
         json.dumps(details.channels) if details.channels else None,
         json.dumps(details.tags) if details.tags else None,
         details.content_expires_at and sql.stamp(details.content_expires_at),
+        details.ordering_key or None,
     )
 
 
@@ -149,6 +151,7 @@ def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
             cause=cause,
             detail=detail,
             event_id=event.id,
+            ordering_key=addressed.details.ordering_key,
             body_of=stored.key if stored and stored.content == built else None,
         )
 

@@ -15,7 +15,7 @@ from relay.endpoints.contracts import Event, Member
 from relay.endpoints.errors import UnknownAccount
 from relay.endpoints.models import SOURCE, FanOutPart, PublishedEvent
 from relay.endpoints.publishing import fan_out, fan_out_plan, stored_events
-from relay.endpoints.publishing.fan_out import Addressed, Details, StoredBody, Target
+from relay.endpoints.publishing.fan_out import Addressed, StoredBody, Target
 from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT
 from relay.endpoints.publishing.subscribers import Subscribers
 
@@ -94,7 +94,7 @@ class _Step:
         event = stored_events.as_event(stored, reference)._replace(
             members=_StoredMembers(stored.parent_id or stored.pk)
         )
-        details = Details(stored_events.channels(stored), stored.content_expires_at)
+        details = stored_events.details(stored)
         if part.derived is None:
             stored_body = _latest_body(stored.pk) if part.after_endpoint else None
             return [Addressed(event, self._targets(part, event, details.channels), details, stored_body=stored_body)]

@@ -49,6 +49,7 @@ class _Row(NamedTuple):
     channels: bytes | None
     occurred_at: bytes | None
     idempotency_key: bytes | None
+    ordering_key: bytes | None
     created_at: bytes | None
 
 
@@ -158,6 +159,7 @@ def _draft(row: _Row) -> Draft:
         reference=_text(row.account_reference),
         reference_field="account_reference",
         channels=exact_json.loads(row.channels, "channels") if row.channels else None,
+        ordering_key=_text(row.ordering_key),
     )
     return draft._replace(written_at=values.utc_time(_text(row.created_at), "created_at"))
 

@@ -25,6 +25,7 @@ def enqueue(
     members: Sequence[Mapping[str, Any]] | None = None,
     channels: Sequence[str] | None = None,
     idempotency_key: str | None = None,
+    ordering_key: str | int | None = None,
     database: str | None = "relay",
 ) -> None:
     """Inserts an event into the outbox, in the cursor's transaction. It is sent if that commits.
@@ -46,6 +47,8 @@ def enqueue(
         "channels": _channels_json(channels),
         "idempotency_key": event_fields.idempotency_key(idempotency_key, "idempotency_key") or None,
     }
+    if key := event_fields.ordering_key(ordering_key):
+        row["ordering_key"] = key
     placeholders = ", ".join(["%s"] * len(row))
     cursor.execute(f"INSERT INTO {_table(database)} ({', '.join(row)}) VALUES ({placeholders})", tuple(row.values()))
 

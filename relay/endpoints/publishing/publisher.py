@@ -64,7 +64,8 @@ def send_stored(stored: PublishedEvent, endpoint: Endpoint) -> Sent:
     if current.data is None:
         raise Conflict("The content of this event is no longer kept", "content_deleted")
     event = stored_events.as_event(current, current.account.reference if current.account else None)
-    (delivery,) = fan_out.create_deliveries([Addressed(event, [_target(endpoint)])], {event.id: current.pk})
+    addressed = Addressed(event, [_target(endpoint)], stored_events.details(current))
+    (delivery,) = fan_out.create_deliveries([addressed], {event.id: current.pk})
     return Sent(event.id, delivery)
 
 

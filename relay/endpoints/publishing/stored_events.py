@@ -7,6 +7,7 @@ from relay.endpoints.contracts import Event
 from relay.endpoints.formats.exact_json import loads_stored
 from relay.endpoints.models import PublishedEvent
 from relay.endpoints.publishing import labels
+from relay.endpoints.publishing.fan_out import Details
 
 
 def find(account_id: int, id_or_uid: str) -> PublishedEvent:
@@ -22,11 +23,12 @@ def find(account_id: int, id_or_uid: str) -> PublishedEvent:
 def by_uuid(uuid: str, *, with_content: bool) -> PublishedEvent:
     """Reads what the reply to publishing an event shows. Raises `PublishedEvent.DoesNotExist`."""
     # Every published message passes here, and the ORM would take several times as long.
-    statement = (
-        f"SELECT id, uid, type, channels, tags, created_at, content_expires_at, {'data' if with_content else 'NULL'}"
-        " FROM relay_event WHERE uuid = %s"
+    rows = sql.select(
+        "SELECT id, uid, type, channels, tags, ordering_key, created_at, content_expires_at,"
+        f" {'data' if with_content else 'NULL'} FROM relay_event WHERE uuid = %s",
+        [uuid],
     )
-    for pk, uid, event_type, channels_json, tags_json, created_at, expires_at, data in sql.select(statement, [uuid]):
+    for pk, uid, event_type, channels_json, tags_json, ordering_key, created_at, expires_at, data in rows:
         return PublishedEvent(
             pk=pk,
             uuid=uuid,
@@ -34,6 +36,7 @@ def by_uuid(uuid: str, *, with_content: bool) -> PublishedEvent:
             type=event_type,
             channels=channels_json,
             tags=tags_json,
+            ordering_key=ordering_key,
             created_at=sql.aware(created_at),
             content_expires_at=expires_at and sql.aware(expires_at),
             data=data,
@@ -47,6 +50,11 @@ def channels(stored: PublishedEvent) -> list[str]:
 
 def tags(stored: PublishedEvent) -> list[str]:
     return list(json.loads(stored.tags or "[]"))
+
+
+def details(stored: PublishedEvent) -> Details:
+    """Returns what a stored event passes on to its deliveries, and to the events that derive from it."""
+    return Details(channels(stored), stored.content_expires_at, stored.ordering_key or "")
 
 
 def as_event(stored: PublishedEvent, account_reference: str | None) -> Event:
