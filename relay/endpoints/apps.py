@@ -1,9 +1,12 @@
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from django.utils.translation import gettext_lazy as _
 
 from relay.delivery.integration.config import IntegrationConfig
+from relay.delivery.integration.findings import CheckContext, Problem, Sample, Section
+from relay.endpoints import permissions
 
 if TYPE_CHECKING:
     from relay.delivery.integration.channel import Channel
@@ -13,11 +16,45 @@ class EndpointsConfig(IntegrationConfig):
     name = "relay.endpoints"
     verbose_name = _("Accounts and endpoints")
     default = True
+    viewer_permissions = permissions.VIEWER
+    support_permissions = permissions.OPERATOR
+    operator_permissions = permissions.LEADING_TO_BODIES
 
     def channels(self) -> Sequence["Channel"]:
         from relay.endpoints.channel import EndpointChannel
 
         return [EndpointChannel()]
+
+    def checks(self, context: CheckContext) -> Iterable[Section]:
+        from relay.endpoints import checks
+
+        return checks.sections(context)
+
+    def purge(self, before: datetime) -> Iterable[int]:
+        from relay.endpoints import housekeeping
+
+        return housekeeping.purge(before)
+
+    def destination_label(self, number: int) -> str:
+        return _("Endpoint %(number)d") % {"number": number}
+
+    def destinations_of_owner(self, text: str) -> Collection[str] | None:
+        from relay.endpoints.accounts.labels import id_in_account_label
+        from relay.endpoints.models import Endpoint
+
+        if (account := id_in_account_label(text)) is None:
+            return None
+        return [endpoint.destination for endpoint in Endpoint.objects.filter(account=account).only("pk")]
+
+    def warnings(self) -> Iterable[Problem]:
+        from relay.endpoints import status
+
+        return status.warnings()
+
+    def metrics(self) -> Iterable[Sample]:
+        from relay.endpoints import status
+
+        return status.metrics()
 
     def ready(self) -> None:
         from relay.endpoints import contracts

@@ -1,13 +1,12 @@
 """Endpoints, as the engine sees them."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
 from django.db import transaction
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from relay.delivery.integration.channel import (
     Channel,
@@ -19,17 +18,13 @@ from relay.delivery.integration.channel import (
     Unseen,
     number_of,
 )
-from relay.delivery.integration.findings import Problem, Sample
 from relay.delivery.integration.routes import Verdict
 from relay.delivery.models import Delivery
-from relay.endpoints import checks, housekeeping, permissions
-from relay.endpoints.accounts.labels import id_in_account_label
-from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, OutboxRow, PublishedEvent
+from relay.endpoints import housekeeping
+from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
 from relay.endpoints.publishing import fan_out, outbox, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, routes
-from relay.operations import parsing
-from relay.operations.source_readings import UNSEEN_LIMIT
 from relay.stored_texts import gettext_noop
 
 
@@ -62,11 +57,6 @@ class EndpointChannel(Channel):
     """Tells the engine how to send to endpoints, describe them and clean up after them."""
 
     name = CHANNEL
-    checks = (checks.sections,)
-    purges = (housekeeping.purge,)
-    viewer_permissions = permissions.VIEWER
-    operator_permissions = permissions.OPERATOR
-    permissions_leading_to_bodies = permissions.LEADING_TO_BODIES
 
     def __init__(self) -> None:
         self.sources = [Events()]
@@ -105,29 +95,3 @@ class EndpointChannel(Channel):
 
     def existing(self, destinations: Collection[int]) -> Collection[int]:
         return set(Endpoint.objects.filter(pk__in=destinations).values_list("pk", flat=True))
-
-    def parse_label(self, text: str) -> int | None:
-        return parsing.number_in_label(text, lambda pk: _("Endpoint %(number)d") % {"number": pk})
-
-    def destinations_of_owner(self, text: str) -> Collection[int] | None:
-        if (account := id_in_account_label(text)) is None:
-            return None
-        return list(Endpoint.objects.filter(account=account).values_list("pk", flat=True))
-
-    def warnings(self) -> Iterator[Problem]:
-        if count := _refused_rows():
-            headline = ngettext(
-                "The outbox has %(count)s malformed row", "The outbox has %(count)s malformed rows", count
-            )
-            advice = _(
-                "They are not sent until they are corrected. The admin's Outbox rows page gives each one's reason."
-            )
-            page = reverse("admin:endpoints_outboxrow_changelist", query={"state": "malformed"})
-            yield Problem("outbox", headline % {"count": f"{count:,}"}, advice, alert_after=timedelta(), url=page)
-
-    def metrics(self) -> Iterator[Sample]:
-        yield Sample("refused_outbox_rows", "Malformed outbox rows, counted up to 10,000.", _refused_rows())
-
-
-def _refused_rows() -> int:
-    return OutboxRow.objects.filter(refused_at__isnull=False)[:UNSEEN_LIMIT].count()

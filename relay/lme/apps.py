@@ -1,7 +1,14 @@
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING
 
+from django.conf import settings
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
 from relay.delivery.integration.config import IntegrationConfig
+from relay.delivery.integration.findings import CheckContext, Sample, Section
+from relay.delivery.integration.page_parts import MenuEntry, Panel
 
 if TYPE_CHECKING:
     from relay.delivery.integration.channel import Channel
@@ -11,8 +18,39 @@ class LmeConfig(IntegrationConfig):
     name = "relay.lme"
     verbose_name = "L Message"
     default = True
+    typed_names = ("bot", "")
+    viewer_permissions = ("lme.view_botsetting", "lme.view_errorrow")
+    support_permissions = ("lme.change_botsetting", "lme.export_errorrow")
 
     def channels(self) -> Sequence["Channel"]:
         from relay.lme.channels import LineChannel, LmeChannel
 
         return [LineChannel(), LmeChannel()]
+
+    def checks(self, context: CheckContext) -> Iterable[Section]:
+        from relay.lme.checks.sections import sections
+
+        return sections(context)
+
+    def purge(self, before: datetime) -> Iterable[int]:
+        from relay.lme.error_log.retention import remove_old_errors
+
+        return remove_old_errors(before)
+
+    def destination_label(self, number: int) -> str:
+        return _("Bot %(number)d") % {"number": number}
+
+    def menu_entries(self) -> Iterable[MenuEntry]:
+        return [MenuEntry(_("Trace"), reverse("admin:lme_botsetting_trace"), "delivery.view_delivery")]
+
+    def overview_panels(self) -> Iterable[Panel]:
+        from relay.lme.catch_up import ledger, panel
+
+        return [panel.overview_panel()] if ledger.is_on() else []
+
+    def metrics(self) -> Iterable[Sample]:
+        from relay.lme.catch_up import ledger, progress
+
+        if ledger.is_on():
+            for channel in settings.RELAY_CHANNELS:
+                yield from progress.metrics(channel)

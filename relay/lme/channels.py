@@ -4,7 +4,7 @@ import hmac
 import logging
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from django.conf import settings
@@ -15,17 +15,14 @@ from django.utils.translation import gettext as _
 from relay.delivery import sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, Description, ReplayEnd, Report, Revision, destination_name
-from relay.delivery.integration.findings import CheckContext, Sample, Section
-from relay.delivery.integration.page_parts import MenuEntry, Panel
 from relay.delivery.integration.routes import Drop, Hold, Message, Route, Verdict
 from relay.delivery.models import Delivery, Lane, State
 from relay.delivery.policy import Policy
 from relay.delivery.queue import reports as write_back_queue
 from relay.delivery.worker import binary_log
 from relay.lme.bots import bot_settings
-from relay.lme.catch_up import ledger, panel, progress, revisions
+from relay.lme.catch_up import ledger, revisions
 from relay.lme.catch_up.scheduler import Scheduler
-from relay.lme.error_log.retention import remove_old_errors
 from relay.lme.host import schema
 from relay.lme.host.laravel import UnreadableSecret
 from relay.lme.host.tables import Callbacks, FriendInfo, History, SourceTable, Tags
@@ -33,7 +30,6 @@ from relay.lme.intake.source import Intake
 from relay.lme.models import Bot, BotSetting, ErrorRow, Link
 from relay.lme.models.host import MAIN
 from relay.lme.writeback import error_rows
-from relay.operations import parsing
 
 logger = logging.getLogger(__name__)
 
@@ -42,21 +38,10 @@ _SECRETS_CHECKED = 200
 _ROWS_PER_QUERY = 5000
 
 
-def _check(context: CheckContext) -> Iterable[Section]:
-    from relay.lme.checks.sections import sections  # the checks import this module
-
-    return sections(context)
-
-
 class BotChannel(Channel):
     """What the two channels have in common. Their destinations are bots."""
 
     sources: Sequence[Intake]
-    checks = (_check,)
-    purges = (remove_old_errors,)
-    typed_names = ("bot", "")
-    viewer_permissions = ("lme.view_botsetting", "lme.view_errorrow")
-    operator_permissions = ("lme.change_botsetting", "lme.export_errorrow")
 
     def __init__(
         self, columns: bot_settings.ChannelColumns, tables: Sequence[SourceTable], *, ordered: bool = False
@@ -121,20 +106,8 @@ class BotChannel(Channel):
             for bot in destinations
         }
 
-    def parse_label(self, text: str) -> int | None:
-        return parsing.number_in_label(text, lambda bot: _("Bot %(number)d") % {"number": bot})
-
     def existing(self, destinations: Collection[int]) -> Collection[int]:
         return set(Bot.objects.filter(pk__in=destinations).values_list("pk", flat=True))
-
-    def menu_entries(self) -> Iterable[MenuEntry]:
-        return [MenuEntry(_("L Message"), _("Trace"), reverse("admin:lme_botsetting_trace"), "delivery.view_delivery")]
-
-    def overview_panels(self) -> Iterable[Panel]:
-        return [panel.overview_panel()] if ledger.is_on() else []
-
-    def metrics(self) -> Iterable[Sample]:
-        return progress.metrics(self.name) if ledger.is_on() else ()
 
     def _write_flags(self, reports: Sequence[Report]) -> set[int]:
         by_source = defaultdict(list)

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.db.models import Q, QuerySet
 
 from relay.delivery.history.index_hints import using_index
-from relay.delivery.integration.channel import Source
+from relay.delivery.integration.channel import Description, Source
 from relay.delivery.integration.registry import active_sources, all_channels
 from relay.delivery.models import Delivery, Queued, State
 from relay.operations.paging import EPOCH, Search, non_empty
@@ -28,6 +28,14 @@ def source_names() -> list[str]:
 def deliveries_of_row(row: int) -> list[int]:
     """Returns the deliveries that carry a source row or an event with this id, wherever in their batch it is."""
     return [delivery for source in _all_sources() for delivery in source.deliveries_of_row(row)]
+
+
+def origin(delivery: Delivery) -> Description:
+    """Names the rows or the event that a delivery carries."""
+    for source in _all_sources():
+        if source.name == delivery.source:
+            return source.describe(delivery)
+    return Description(f"{delivery.source} {delivery.reference}")
 
 
 def _with_uuid(uuid: str) -> Collection[int]:

@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from relay.delivery import clock
-from relay.delivery.integration.registry import active_channels
+from relay.delivery.integration.registry import active_channels, active_integrations
 from relay.delivery.models import Counter, Outage, State, Unreported
 from relay.operations import backlog, status
 
@@ -36,13 +36,13 @@ class _Collector(Collector):
         yield from _backlogs(current)
         yield from _totals([each.source for each in current.backlogs])
         yield _failing_destinations()
-        yield from _of_channels()
+        yield from _of_integrations()
 
 
-def _of_channels() -> Iterator[Metric]:
+def _of_integrations() -> Iterator[Metric]:
     families: dict[str, Metric] = {}
-    for channel in active_channels().values():
-        for sample in channel.metrics():
+    for integration in active_integrations():
+        for sample in integration.metrics():
             name = f"relay_{sample.name}"
             family_type = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
             family = families.setdefault(name, family_type(name, sample.description))

@@ -12,7 +12,8 @@ from django.utils.translation import gettext as _
 from relay import languages
 from relay.delivery import clock
 from relay.delivery.integration.channel import Channel, destination_name
-from relay.delivery.integration.registry import active_channels, all_channels
+from relay.delivery.integration.config import IntegrationConfig
+from relay.delivery.integration.registry import active_integrations, all_integrations
 from relay.text import tidy
 
 _UNITS = {"M": "minutes", "H": "hours", "D": "days"}
@@ -47,22 +48,22 @@ def host_time(text: str) -> datetime:
 
 def destinations(text: str) -> tuple[str, ...]:
     """Reads a destination's name, or a label that pages print. A word that several channels share gives them all."""
-    channels = all_channels().values()
-    found: dict[str, int | None] = {}
-    if match := re.fullmatch(r"([a-z_]*)[ :#]*([0-9]{1,18})", tidy(text).lower()):
-        found = {each.name: int(match[2]) for each in channels if match[1] in (each.name, *each.typed_names)}
-    if not found:
-        found = {channel.name: _number_of_label(channel, text) for channel in channels}
-    if names := tuple(destination_name(name, number) for name, number in found.items() if number is not None):
-        return names
+    names = [
+        destination_name(channel.name, found)
+        for integration in all_integrations()
+        for channel in integration.channels()
+        if (found := _number_on(integration, channel, text)) is not None
+    ]
+    if names:
+        return tuple(names)
     message = _("“%(text)s” is not a destination. Write it like %(examples)s.")
     raise _refusal(message, text, examples=destination_examples())
 
 
 def destination_examples() -> str:
     """Returns one short way to name a destination for each integration."""
-    words = (next(iter(channel.typed_names), channel.name) for channel in active_channels().values())
-    return ", ".join(dict.fromkeys(f"{word} 12" for word in words))
+    words = (next(iter(each.typed_names), each.channels()[0].name) for each in active_integrations())
+    return ", ".join(f"{word} 12" for word in words)
 
 
 def number_in_label(text: str, label_of: Callable[[int], str]) -> int | None:
@@ -95,8 +96,12 @@ def _date_or_time(text: str) -> datetime | None:
     return parsed if parsed and 1970 < parsed.year < 9999 else None
 
 
-def _number_of_label(channel: Channel, text: str) -> int | None:
-    found = channel.parse_label(text)
+def _number_on(integration: IntegrationConfig, channel: Channel, text: str) -> int | None:
+    """Returns the number of the channel's destination that the text names, if it names one."""
+    match = re.fullmatch(r"([a-z_]*)[ :#]*([0-9]{1,18})", tidy(text).lower())
+    if match and match[1] in (channel.name, *integration.typed_names):
+        return int(match[2])
+    found = number_in_label(text, integration.destination_label)
     return number_in_label(text, partial(_label, channel)) if found is None else found
 
 

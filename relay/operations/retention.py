@@ -10,7 +10,7 @@ from django_q.models import Task
 
 from relay.delivery import clock
 from relay.delivery.history.retention import remove_finished
-from relay.delivery.integration.registry import active_channels
+from relay.delivery.integration.registry import active_channels, active_integrations
 from relay.delivery.models import Outage, Tally, Throttle
 from relay.delivery.replays import replay_jobs
 
@@ -21,11 +21,10 @@ def steps() -> Iterator[int]:
     """Yields how many rows each step removed. It may be dropped at any step, and started again."""
     now = clock.now()
     before = now - settings.RELAY_RETENTION
-    channels = active_channels()
-    yield from remove_finished(before, channels)
+    yield from remove_finished(before, active_channels())
     yield from _remove_records(before, now)
-    for purge in dict.fromkeys(purge for channel in channels.values() for purge in channel.purges):
-        yield from purge(before)
+    for integration in active_integrations():
+        yield from integration.purge(before)
 
 
 def _remove_records(before: datetime, now: datetime) -> Iterator[int]:

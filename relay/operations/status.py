@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 
 from relay import stored_texts
 from relay.delivery.integration.findings import Problem
-from relay.delivery.integration.registry import active_channels, active_sources
+from relay.delivery.integration.registry import active_channels, active_integrations, active_sources
 from relay.delivery.models import Pause, Worker
 from relay.operations import backlog, cluster
 from relay.operations.formatting import age
@@ -64,7 +64,7 @@ class Status:
             *self._held_deliveries(),
             *self._missing_baselines(),
             *self.stuck_problems,
-            *(problem for channel in active_channels().values() for problem in channel.warnings()),
+            *(problem for integration in active_integrations() for problem in integration.warnings()),
             *self._stopped_cluster(),
         ]
 

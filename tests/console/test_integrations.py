@@ -36,14 +36,10 @@ def test_its_events_are_sent_shown_paused_and_replayed(pager, operator, receiver
     assert Delivery.objects.get().state == "delivered"
 
 
-def test_it_adds_a_menu_entry_panels_and_permissions(pager, operator, engine):
-    engine.take_in()
-    delivery_page = f"{DELIVERIES}{Delivery.objects.get().pk}/change/"
+def test_it_adds_a_menu_entry_panels_and_permissions(pager, operator):
     assert all(text in words(operator.get(OVERVIEW)) for text in ("Pagers On call", "Pagers in use: 1"))
-    assert "Pagers in use: 1" in words(operator.get(delivery_page))
     viewer = log_in("Viewer")
     assert "On call" not in words(viewer.get(OVERVIEW))
-    assert "Pagers in use" not in words(viewer.get(delivery_page))
     assert [name for name, given in groups.permissions_by_group().items() if "auth.view_group" in given] == [
         "Support",
         "Operator",

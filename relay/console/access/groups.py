@@ -4,20 +4,20 @@ from django.apps import apps
 from django.contrib.auth.management import create_permissions
 from django.contrib.auth.models import Group, Permission
 
-from relay.delivery.integration.registry import all_channels
+from relay.delivery.integration.registry import all_integrations
 
 _VIEWER = ("admin.view_logentry", "delivery.view_delivery", "delivery.view_pause", "relay.view_replayjob")
 # No group has delivery.view_body. Bodies are personal data, so that is granted by name.
-_OPERATOR = ("delivery.add_pause", "delivery.cancel_delivery", "delivery.delete_pause", "delivery.replay_delivery")
+_SUPPORT = ("delivery.add_pause", "delivery.cancel_delivery", "delivery.delete_pause", "delivery.replay_delivery")
 
 
 def permissions_by_group() -> dict[str, set[str]]:
-    viewer, support, leading_to_bodies = set(_VIEWER), set(_OPERATOR), set[str]()
-    for channel in all_channels().values():
-        viewer.update(channel.viewer_permissions)
-        support.update(channel.operator_permissions)
-        leading_to_bodies.update(channel.permissions_leading_to_bodies)
-    return {"Viewer": viewer, "Support": viewer | support, "Operator": viewer | support | leading_to_bodies}
+    viewer, support, operator = set(_VIEWER), set(_SUPPORT), set[str]()
+    for integration in all_integrations():
+        viewer.update(integration.viewer_permissions)
+        support.update(integration.support_permissions)
+        operator.update(integration.operator_permissions)
+    return {"Viewer": viewer, "Support": viewer | support, "Operator": viewer | support | operator}
 
 
 def install() -> None:

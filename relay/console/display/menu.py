@@ -9,8 +9,9 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from relay.console.display import integrations, links
+from relay.console.display import links
 from relay.console.display.links import Link
+from relay.delivery.integration.registry import active_integrations
 from relay.delivery.models import Delivery, State
 
 _OPERATIONS_APPS = ("delivery", "relay", "admin")
@@ -27,10 +28,9 @@ def sections(request: HttpRequest, admin_apps: list[dict[str, Any]]) -> dict[str
     access = [link for label in _ACCESS_APPS for link in by_label.pop(label, [])]
     for app in apps.get_app_configs():
         menu[str(app.verbose_name)] += by_label.get(app.label, [])
-    for entry in integrations.menu_entries(request):
-        section, link = menu[entry.section], Link(entry.label, entry.url)
-        if link not in section:  # the channels of one integration may give the same entry
-            section.append(link)
+    for integration in active_integrations():
+        permitted = [entry for entry in integration.menu_entries() if request.user.has_perm(entry.permission)]
+        menu[str(integration.verbose_name)] += [Link(entry.label, entry.url) for entry in permitted]
     menu[_("Access")] += access
     return {heading: entries for heading, entries in menu.items() if entries}
 

@@ -9,7 +9,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console.display import integrations, links, states
+from relay.console.display import links, states
 from relay.console.engine import overview, waiting
 from relay.console.engine.delivery_actions import Cancel, Replay, TryNow
 from relay.console.engine.delivery_filter import DeliveryFilter
@@ -20,7 +20,7 @@ from relay.console.frame.responses import database_down, show
 from relay.delivery.integration.registry import active_sources
 from relay.delivery.models import Attempt, Delivery, Unreported
 from relay.delivery.queue import bodies, controls
-from relay.operations import explanations
+from relay.operations import delivery_search, explanations
 from relay.operations.delivery_search import WINDOW
 from relay.operations.paging import Search
 from relay.operations.source_readings import UNSEEN_LIMIT
@@ -79,8 +79,7 @@ class DeliveryPages(Pages):
             reasons=waiting.reasons(queued) if queued and state != "sending" else [],
             explanation=explanations.CAUSES.get(delivery.cause),
             unreported=Unreported.objects.filter(delivery=delivery).exists(),
-            origin=integrations.origin(delivery),
-            panels=integrations.delivery_panels(request, delivery),
+            origin=delivery_search.origin(delivery),
             **_attempts(request, delivery),
             **_body(request, delivery),
         )

@@ -19,8 +19,7 @@ from relay.console.frame.filters import (
     source_in_label,
     time_field,
 )
-from relay.delivery.integration.channel import destination_name
-from relay.delivery.integration.registry import all_channels
+from relay.delivery.integration.registry import all_integrations
 from relay.delivery.models import State
 from relay.operations import parsing
 from relay.operations.delivery_search import HELD, RETRYING, DeliveryQuery
@@ -47,11 +46,11 @@ def _parse_search(text: str) -> dict[str, Any]:
         return {"destinations": parsing.destinations(text)}
     if source := source_in_label(text):
         return {"source": source, "row": parse_source_row(text)}
-    for channel in all_channels().values():
-        if (numbers := channel.destinations_of_owner(text)) is not None:
-            if not numbers:  # a query with no destinations would find everyone's deliveries
+    for integration in all_integrations():
+        if (names := integration.destinations_of_owner(text)) is not None:
+            if not names:  # a query with no destinations would find everyone's deliveries
                 raise ValueError(_("“%(text)s” has no destinations.") % {"text": text[:80]})
-            return {"destinations": tuple(destination_name(channel.name, number) for number in numbers)}
+            return {"destinations": tuple(names)}
     message = _("“%(text)s” is not the id of a delivery or an event, nor a destination like %(examples)s.")
     raise ValueError(message % {"text": text[:80], "examples": parsing.destination_examples()})
 

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 
-from relay.console.display import integrations, links
+from relay.console.display import links
 from relay.console.display.states import STATE_LABELS
 from relay.console.frame.filters import PAGE_SIZE, Filter
 from relay.console.frame.responses import show
+from relay.delivery.integration.registry import active_integrations
 from relay.delivery.models import Pause, State
 from relay.operations import last_day, status
 from relay.operations.paging import Page, Position
@@ -44,7 +45,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         _("Overview"),
         now=now,
         day=day,
-        panels=integrations.overview_panels(request),
+        panels=[panel for each in active_integrations() for panel in each.overview_panels()],
         waiting=sum(backlog.queued for backlog in now.backlogs),
         more_waiting=any(backlog.more_queued for backlog in now.backlogs),
         sources=[(backlog, day.totals_of(backlog.source)) for backlog in now.backlogs],

@@ -1,10 +1,10 @@
-"""`Channel` and `Source`: the only way from the engine, operations and the console to an integration.
+"""`Channel` and `Source`: how the engine sends for one kind of webhook, and finds its work.
 
 A destination is named `<channel>:<number>`, such as `line:12`. A channel's own methods take the numbers.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from threading import Event
@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS
 
-from relay.delivery.integration.findings import CheckContext, Problem, Sample, Section
-from relay.delivery.integration.page_parts import MenuEntry, Panel, UnseenRow
+from relay.delivery.integration.findings import Problem
+from relay.delivery.integration.page_parts import UnseenRow
 from relay.delivery.integration.routes import Verdict
 from relay.delivery.models import Delivery
 
@@ -171,22 +171,6 @@ class Channel(ABC):
     supersedes_events = False
     """Whether `revise` can take events out. The console then offers that choice before a replay."""
 
-    # Channels of one integration may list the same function in these two. It then runs once.
-    checks: Sequence[Callable[[CheckContext], Iterable[Section]]] = ()
-    """Its part of `relay_check`."""
-    purges: Sequence[Callable[[datetime], Iterator[int]]] = ()
-    """Each removes the channel's own records from before a time, and yields the size of every small batch."""
-
-    typed_names: Sequence[str] = ()
-    """Words beside its name that may stand before a destination's number. An empty one accepts a bare number."""
-
-    # What `migrate` gives to the admin's groups. Each group also has the permissions of the one before it.
-    viewer_permissions: Sequence[str] = ()
-    operator_permissions: Sequence[str] = ()
-    """For the groups Support and Operator."""
-    permissions_leading_to_bodies: Sequence[str] = ()
-    """For the group Operator alone. With these a user can get at bodies outside the admin."""
-
     # Sending
 
     @abstractmethod
@@ -246,36 +230,6 @@ class Channel(ABC):
     def existing(self, destinations: Collection[int]) -> Collection[int]:
         """Returns those of the destinations that exist."""
         return destinations
-
-    def parse_label(self, text: str) -> int | None:
-        """Reads a name that its pages print for a destination, other than the one from `describe`."""
-        return None
-
-    def destinations_of_owner(self, text: str) -> Collection[int] | None:
-        """Returns all destinations of the customer that the text names, or None if it names none."""
-        return None
-
-    def menu_entries(self) -> Iterable[MenuEntry]:
-        """Returns links for the admin's menu. It is called for every page, so it must run no query."""
-        return ()
-
-    def overview_panels(self) -> Iterable[Panel]:
-        """Returns panels for the overview. If several channels give the same template, it is shown once."""
-        return ()
-
-    def delivery_panels(self, delivery: Delivery) -> Iterable[Panel]:
-        """Returns panels for the page of one of its deliveries."""
-        return ()
-
-    # These two read only the relay's own database, since they must answer while another one hangs.
-
-    def warnings(self) -> Iterable[Problem]:
-        """Returns what is wrong now, for the overview, `relay_status` and the alerts."""
-        return ()
-
-    def metrics(self) -> Iterable[Sample]:
-        """Returns its own values for `/metrics`. Channels that share a metric's name tell theirs apart by a label."""
-        return ()
 
 
 def destination_name(channel: str, number: int) -> str:

@@ -30,7 +30,7 @@ class Section(NamedTuple):
 
 @dataclass(frozen=True)
 class CheckContext:
-    """What a channel's checks know of the checks before them."""
+    """What an integration's checks know of the checks before them."""
 
     reached: Collection[str]
     """The aliases of the databases that passed their checks."""

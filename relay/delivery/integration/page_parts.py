@@ -7,19 +7,16 @@ from typing import Any, NamedTuple
 class MenuEntry(NamedTuple):
     """A link in the admin's menu. A model that is registered with the admin is listed without one."""
 
-    section: str
-    """The heading that it stands under, such as the `verbose_name` of the integration's app."""
     label: str
     url: str
     permission: str
 
 
 class Panel(NamedTuple):
-    """A template that a page includes, for users who have the permission. It also sees the page's own context."""
+    """A template that the overview includes. It also sees the page's own context."""
 
     template: str
     context: Mapping[str, Any]
-    permission: str = "delivery.view_delivery"
 
 
 class UnseenRow(NamedTuple):

@@ -1,4 +1,4 @@
-"""Runs the checks of `relay_check`: first the databases, then each channel's own. They only read."""
+"""Runs the checks of `relay_check`: first the databases, then each integration's own. They only read."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -7,7 +7,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, DatabaseError
 
 from relay.delivery.integration.findings import CheckContext, Finding, Level, Section, failure, ok
-from relay.delivery.integration.registry import active_channels
+from relay.delivery.integration.registry import active_integrations
 from relay.delivery.worker import schema
 from relay.operations import databases
 from relay.operations.checks import servers
@@ -26,8 +26,8 @@ class CheckRunner:
         """Yields the sections in order. Read each one's findings before taking the next."""
         yield Section("Databases", self._check_databases())
         context = CheckContext(self._reached, self._migrated, self._look_up_seconds, self._grants)
-        for check in dict.fromkeys(check for channel in active_channels().values() for check in channel.checks):
-            yield from check(context)
+        for integration in active_integrations():
+            yield from integration.checks(context)
 
     def grants(self) -> list[str]:
         """Returns the GRANT statements that the checks have named."""

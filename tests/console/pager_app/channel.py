@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from relay.delivery.integration.channel import Channel, Description, Source, Unseen
-from relay.delivery.integration.page_parts import MenuEntry, Panel, UnseenRow
+from relay.delivery.integration.page_parts import UnseenRow
 from relay.delivery.integration.routes import Route
 from relay.delivery.policy import Policy
 from relay.delivery.queue.enqueue import NewDelivery, enqueue
@@ -29,7 +29,6 @@ class Pages(Source):
 class PagerChannel(Channel):
     name = "pager"
     sources = (Pages(),)
-    operator_permissions = ("auth.view_group",)
 
     def resolve(self, destinations):
         policy = Policy(timedelta(seconds=5), ())
@@ -37,12 +36,3 @@ class PagerChannel(Channel):
 
     def describe(self, destinations):
         return {number: Description(f"Pager {number}") for number in destinations}
-
-    def menu_entries(self):
-        return [MenuEntry("Pagers", "On call", "/admin/on-call/", "delivery.add_pause")]
-
-    def overview_panels(self):
-        return [Panel("pager/panel.html", {"count": len(URLS)})]
-
-    def delivery_panels(self, delivery):
-        return [Panel("pager/panel.html", {"count": len(URLS)}, "delivery.add_pause")]
