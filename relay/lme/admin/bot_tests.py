@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 from relay.console.frame.actions import Action, NothingDone
 from relay.delivery.causes import Cause, cause_of
 from relay.lme import channels
-from relay.lme.bots import test_sends
+from relay.lme.bots import receiver_check
 from relay.transport import Failure
 
 
@@ -22,8 +22,8 @@ class SendTest(Action):
         if not (channel := by_name.get(self.request.GET.get("channel", ""))):
             raise BadRequest("Name a channel in use.")
         try:
-            sent = test_sends.send(channel, self.row.bot_id)
-        except test_sends.CannotSend as reason:
+            sent = receiver_check.send(channel, self.row.bot_id)
+        except receiver_check.CannotSend as reason:
             text = _("No test was sent. %(reason)s.")
             raise NothingDone(text % {"reason": _(str(reason)).rstrip(".")}) from None
         cause = cause_of(sent.result)
@@ -42,7 +42,7 @@ class SendTest(Action):
         else:
             self._report_success(sent, values)
 
-    def _report_success(self, sent: test_sends.SentTest, values: dict[str, Any]) -> None:
+    def _report_success(self, sent: receiver_check.SentTest, values: dict[str, Any]) -> None:
         text = _("The test on %(channel)s arrived: HTTP %(status)s in %(milliseconds)s ms.")
         messages.success(self.request, text % values)
         if sent.skip_reason:
@@ -51,7 +51,7 @@ class SendTest(Action):
         elif sent.starts_catch_up:
             messages.info(self.request, _("What failed earlier is now caught up, unless sending is paused."))
 
-    def _report_failure(self, sent: test_sends.SentTest, cause: Cause, values: dict[str, Any]) -> None:
+    def _report_failure(self, sent: receiver_check.SentTest, cause: Cause, values: dict[str, Any]) -> None:
         if sent.result.status:
             text = _("The test on %(channel)s failed: HTTP %(status)s in %(milliseconds)s ms. %(explanation)s")
         else:
