@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from email.message import Message
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -13,9 +15,11 @@ from urllib3 import HTTPResponse
 
 from relay.transport import shortages
 from relay.transport.connection import Connector
+from relay.transport.credentials import Credentials, origin_of
 from relay.transport.exchange import Exchange, current
 from relay.transport.failures import explain
 from relay.transport.headers import for_request
+from relay.transport.oauth import Token, Tokens
 from relay.transport.pool import SharedPool
 from relay.transport.proxy import Proxy
 from relay.transport.result import Failure, Result, TransportError
@@ -61,11 +65,12 @@ class Client:
         self._proxy = Proxy(proxy_url) if proxy_url else None
         self.pool = SharedPool(Connector(rules, Tls(ca_bundle), self._proxy))
         self._adapter = _Adapter(self.pool)
+        self._tokens = Tokens()
 
-    def origin(self, url: str) -> Origin | None:
+    def origin(self, url: str, credentials: Credentials | None = None) -> Origin | None:
         """Returns what requests to this URL share connections by, or None if the URL is unusable."""
         try:
-            return self.rules.parse(url, allow_http=True).origin
+            return origin_of(self.rules.parse(url, allow_http=True), credentials)
         except (TransportError, OSError):
             return None
 
@@ -78,39 +83,82 @@ class Client:
         on_connected: Callable[[], None] | None = None,
         *,
         allow_http: bool = False,
+        credentials: Credentials | None = None,
     ) -> Result:
         """Sends one request, and never raises.
 
-        `timeout` covers everything from the look-up to the end of the reply's headers.
-        `on_connected` is called once the request has a connection, whether new or kept.
+        `timeout` covers everything from the look-up to the end of the reply's headers, and the fetch of a token.
+        `on_connected` is called once the request has a connection, whether new or kept, or waits for a token instead.
         `allow_http` permits plain http, within the rules' networks only.
         """
-        request = PreparedRequest()
+        deadline = monotonic() + timeout.total_seconds()
         try:
-            parsed = self.rules.parse(url, allow_http=allow_http)
-            request.method, request.body = "POST", body
-            request.headers = for_request(parsed, headers, body)  # type: ignore[assignment]
+            exchange = Exchange(self.rules.parse(url, allow_http=allow_http), deadline, on_connected, credentials)
+            if credentials and credentials.oauth:
+                return self._post_with_token(exchange, headers, body, allow_http)
+            return self._post(exchange, headers, body)
         except TransportError as error:
             return Result(failure=error.failure, detail=str(error))
         except (OSError, MemoryError) as error:  # the first international name loads a table from disk
             return Result(failure=Failure.LOCAL, detail=shortages.shortage_in(error) or "A file cannot be read")
-        exchange = Exchange(parsed, monotonic() + timeout.total_seconds(), on_connected)
+
+    def _post_with_token(self, exchange: Exchange, headers: Mapping[str, str], body: bytes, allow_http: bool) -> Result:
+        """Sends the request with a token. After a 401 it sends it once more, if there is another token."""
+
+        def post_with(token: Token) -> Result:
+            return self._post(replace(exchange), {**headers, "Authorization": f"Bearer {token.value}"}, body)
+
+        assert exchange.credentials
+        token = self._tokens.kept(exchange.credentials) or self._new_token(exchange, allow_http)
+        result = post_with(token)
+        if result.status == 401 and (new_token := self._new_token(exchange, allow_http, refused=token)) is not token:
+            return post_with(new_token)
+        return result
+
+    def _new_token(self, waiting: Exchange, allow_http: bool, refused: Token | None = None) -> Token:
+        """Fetches a token for a request. Raises a `TransportError` that names the token server."""
+        credentials = waiting.credentials
+        assert credentials
+        assert credentials.oauth
+        # Other destinations may share the receiver's host, and must not wait for this token server.
+        self.pool.end_reservation()
+        if waiting.on_connected:
+            waiting.on_connected()
+        try:
+            url = self.rules.parse(credentials.oauth.token_url, allow_http=allow_http)
+        except TransportError as error:
+            raise TransportError(Failure.TOKEN, f"The token server's URL is unusable. {error}") from None
+        # The client certificate is for the receiver's host alone.
+        shown = credentials if url.origin == waiting.url.origin else None
+        fetch = Exchange(url, waiting.deadline, credentials=shown, wants_body=True)
+        try:
+            return self._tokens.get(credentials, partial(self._post, fetch), waiting.deadline, refused)
+        except TransportError as error:
+            if error.failure is Failure.LOCAL:
+                raise
+            raise TransportError(Failure.TOKEN, f"The token server {url.authority} {error}") from None
+
+    def _post(self, exchange: Exchange, headers: Mapping[str, str], body: bytes) -> Result:
+        request = PreparedRequest()
+        request.method, request.body = "POST", body
+        request.headers = for_request(exchange.url, headers, body)  # type: ignore[assignment]
         result = self._exchange(request, exchange)
         if result.failure is Failure.RESET and exchange.reused:
             # The receiver closed a kept connection just as we used it, which is no failure of theirs.
-            result = self._exchange(request, Exchange(parsed, exchange.deadline, may_reuse=False))
+            result = self._exchange(request, exchange.on_new_connection())
         return self._after_failure(result) if result.failure else result
 
     def _exchange(self, request: PreparedRequest, exchange: Exchange) -> Result:
         current.exchange = exchange
         try:
             response: Any = self._adapter.send(request, stream=True, timeout=exchange.remaining())
+            reply = _read_whole_body(response) if exchange.wants_body else _read_body(response, exchange)
         except Exception as error:  # not all that requests raises is a RequestException
             return explain(error, exchange)
-        reply = _in_utf8(_read_body(response, exchange), response)
         detail = _APPS_SCRIPT if response.status == 302 and exchange.url.host == "script.google.com" else ""
+        retry_after = response.headers.get("Retry-After")
         webhook_delivery = response.headers.get("webhook-delivery", "").strip().lower()
-        return Result(response.status, None, detail, response.headers.get("Retry-After"), webhook_delivery, reply)
+        return Result(response.status, None, detail, retry_after, webhook_delivery, _in_utf8(reply, response))
 
     def _after_failure(self, result: Result) -> Result:
         """Frees files if they have run out, and blames the proxy for a failure if it is down."""
@@ -141,6 +189,14 @@ def _read_body(response: HTTPResponse, exchange: Exchange) -> bytes:
     # Once the body has ended, the connection is back in the pool and this leaves it alone.
     response.close()
     return start
+
+
+def _read_whole_body(response: HTTPResponse) -> bytes:
+    """Returns a body that the caller needs, or as much of it as we ever read."""
+    try:
+        return response.read(_BODY_BYTES, decode_content=False)
+    finally:
+        response.close()
 
 
 def _in_utf8(body: bytes, response: HTTPResponse) -> bytes:

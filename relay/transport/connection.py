@@ -14,7 +14,6 @@ from relay.transport.reply import Reply
 from relay.transport.resolver import Resolver
 from relay.transport.rules import Rules
 from relay.transport.tls import Tls
-from relay.transport.urls import Url
 
 _TLS_RECORD_BYTES = 16 * 1024
 
@@ -35,7 +34,9 @@ class Connector:
             if url.scheme == "http":
                 return LimitedSocket(fileno=plain.detach())
             exchange.phase = "during the TLS handshake"
-            return self._tls.handshake(plain, url.host)
+            return self._tls.handshake(
+                plain, url.host, exchange.credentials.certificate if exchange.credentials else ""
+            )
 
 
 class GuardedConnection(HTTPConnection):
@@ -43,9 +44,9 @@ class GuardedConnection(HTTPConnection):
 
     response_class = Reply
 
-    def __init__(self, url: Url, connector: Connector) -> None:
-        super().__init__(url.host, url.port)
-        self.origin = url.origin
+    def __init__(self, exchange: Exchange, connector: Connector) -> None:
+        super().__init__(exchange.url.host, exchange.url.port)
+        self.origin = exchange.origin
         self._connector = connector
         self._unsent: list[bytes] = []
 

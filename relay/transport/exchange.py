@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
+from relay.transport.credentials import Credentials, origin_of
 from relay.transport.result import Failure, TransportError
-from relay.transport.urls import Url
+from relay.transport.urls import Origin, Url
 
 MAX_REPLY_BYTES = 256 * 1024
 _FIRST_WAIT_SECONDS = 1.0
@@ -26,11 +27,21 @@ class Exchange:
     url: Url
     deadline: float
     on_connected: Callable[[], None] | None = None
+    credentials: Credentials | None = None
+    wants_body: bool = False
     may_reuse: bool = True
     reused: bool = False
     connected: bool = False
     received: int = 0
     phase: str = "while sending the request"
+
+    @property
+    def origin(self) -> Origin:
+        return origin_of(self.url, self.credentials)
+
+    def on_new_connection(self) -> "Exchange":
+        """Returns the state for making the same request again, without a kept connection."""
+        return Exchange(self.url, self.deadline, None, self.credentials, self.wants_body, may_reuse=False)
 
     def remaining(self) -> float:
         """Returns the seconds until the deadline, or raises `TimeoutError`."""

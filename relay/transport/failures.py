@@ -2,6 +2,7 @@
 
 import http.client
 import os
+import re
 import ssl
 from collections.abc import Iterator
 from time import monotonic
@@ -13,6 +14,7 @@ from relay.transport.shortages import shortage_in
 
 # A socket's timer and our clock may round differently.
 _CLOCK_SLACK = 0.002
+_ABOUT_OUR_CERTIFICATE = re.compile(r"ALERT_(UNKNOWN_CA|\w*CERTIFICATE)")
 
 
 def explain(error: BaseException, exchange: Exchange) -> Result:
@@ -35,6 +37,8 @@ def _classify(chain: list[BaseException], exchange: Exchange) -> tuple[Failure, 
         if isinstance(error, ssl.SSLCertVerificationError):
             return Failure.CERTIFICATE, f"The certificate was refused: {error.verify_message}"
         if isinstance(error, ssl.SSLError) and _ended_handshake(error, exchange):
+            if _ABOUT_OUR_CERTIFICATE.search(str(error.reason)):
+                return Failure.CLIENT_CERTIFICATE, f"The server refused us as a client: {error.reason}"
             return Failure.TLS, f"The TLS handshake failed: {error.reason or 'connection closed'}"
         if isinstance(error, http.client.HTTPException) and exchange.received:
             return Failure.BAD_REPLY, f"The reply is not valid HTTP ({type(error).__name__})"

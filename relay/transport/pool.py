@@ -67,14 +67,14 @@ class SharedPool(HTTPConnectionPool):
     def _get_conn(self, timeout: float | None = None) -> Any:
         exchange = current.exchange
         while exchange.may_reuse:
-            connection = self._reserved.pop(threading.get_ident(), None) or self._take_idle(exchange.url.origin)
+            connection = self._reserved.pop(threading.get_ident(), None) or self._take_idle(exchange.origin)
             if connection is None:
                 break
             if connection.is_reusable():
                 exchange.reused = True
                 return connection
             connection.close()
-        return GuardedConnection(exchange.url, self._connector)
+        return GuardedConnection(exchange, self._connector)
 
     def _take_idle(self, origin: Origin) -> GuardedConnection | None:
         with self._lock:

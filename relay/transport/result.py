@@ -72,6 +72,18 @@ class Failure(StrEnum):
         ),
         gettext_noop("No shared cipher"),
     )
+    CLIENT_CERTIFICATE = (
+        "client_certificate",
+        "CONNECT_FAILED",
+        gettext_noop("The server wants a client certificate, or refused the one that it was shown."),
+        gettext_noop("Client certificate refused"),
+    )
+    TOKEN = (
+        "token",
+        "CONNECT_FAILED",
+        gettext_noop("The OAuth token server gave no token, so the request could not be made."),
+        gettext_noop("No OAuth token"),
+    )
     TIMEOUT = (
         "timeout",
         "TIMEOUT",

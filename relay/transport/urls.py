@@ -15,7 +15,7 @@ from relay.transport.result import Failure, TransportError, gettext_noop
 
 MAX_LENGTH = 2048
 
-Origin = tuple[str, int]
+Origin = tuple[str | int, ...]
 
 _URL = re.compile(
     r"(?P<scheme>https?)://(?:(?P<userinfo>[^/?#]*)@)?"

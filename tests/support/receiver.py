@@ -58,6 +58,17 @@ def drip(request):
         time.sleep(0.1)
 
 
+class TokenServer:
+    """An answer that gives the tokens token-1, token-2 and so on."""
+
+    def __init__(self, **reply):
+        self.reply, self.count = {"token_type": "Bearer", "expires_in": 3600, **reply}, 0
+
+    def __call__(self, request):
+        self.count += 1
+        request.reply(200, body=json.dumps({"access_token": f"token-{self.count}", **self.reply}).encode())
+
+
 class _Handler(socketserver.BaseRequestHandler):
     def handle(self):
         receiver = self.server
@@ -96,6 +107,10 @@ class Receiver(socketserver.ThreadingTCPServer):
 
     def url(self, target="/"):
         return f"https://127.0.0.1:{self.port}{target}"
+
+    def require_client_certificate(self, authority):
+        authority.configure_trust(self.context)
+        self.context.verify_mode = ssl.CERT_REQUIRED
 
     def to(self, target):
         return [request for request in self.requests if request.target == target]

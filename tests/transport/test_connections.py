@@ -117,11 +117,6 @@ def test_only_the_public_authorities_are_trusted_by_default(receiver, ca_file, m
     assert result.failure is Failure.CERTIFICATE
 
 
-def test_a_receiver_that_wants_a_client_certificate_is_a_tls_failure(post, receiver):
-    receiver.context.verify_mode = ssl.CERT_REQUIRED
-    assert post().failure is Failure.TLS
-
-
 @pytest.mark.parametrize(
     ("ciphers", "failure"), [("ECDHE-ECDSA-AES128-SHA", Failure.CIPHER), ("ECDHE+AESGCM", Failure.TLS)]
 )

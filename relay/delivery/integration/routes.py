@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from relay.delivery.models import State
 from relay.delivery.policy import Policy
+from relay.transport import Credentials
 
 
 class Message(NamedTuple):
@@ -37,6 +38,7 @@ class Route:
     """The failed attempts in a row so far. It matters only with a `failure_limit`."""
     allow_http: bool = False
     """Whether the URL may be plain `http://`, where the settings allow that."""
+    credentials: Credentials | None = None
     logged_url: str | None = None
     """The URL to keep with each attempt, if the channel shows one there."""
     ordered: bool = False

@@ -143,7 +143,7 @@ class Senders:
         """Deals with one request. Returns False if there is none that may start."""
         if not (request := self._take()):
             return False
-        origin = self._client.origin(request.route.url)
+        origin = self._client.origin(request.route.url, request.route.credentials)
         if origin is None or self._client.pool.reserve(origin):
             self._send_and_report(request, origin)
             self._client.pool.end_reservation()
@@ -204,7 +204,7 @@ class Senders:
         return None
 
     def _needs_handshake(self, request: Request) -> bool:
-        origin = self._client.origin(request.route.url)
+        origin = self._client.origin(request.route.url, request.route.credentials)
         return origin is not None and not self._client.pool.has_idle(origin)
 
     def _send(self, request: Request, on_connected: Callable[[], None] | None) -> ClaimResult:
@@ -222,7 +222,13 @@ class Senders:
         except (Exception, SystemExit) as error:  # a contract may be the user's own code
             return Hold(f"Signing raised {type(error).__name__}", timedelta(minutes=1))
         result = self._client.post(
-            route.url, headers, body, route.policy.timeout, on_connected, allow_http=route.allow_http
+            route.url,
+            headers,
+            body,
+            route.policy.timeout,
+            on_connected,
+            allow_http=route.allow_http,
+            credentials=route.credentials,
         )
         if result.failure is Failure.LOCAL:
             return LocalFault(result.detail)

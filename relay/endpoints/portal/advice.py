@@ -13,10 +13,18 @@ _ADVICE: dict[str, object] = {
     Failure.CERTIFICATE: _(
         "Check that your certificate has not expired, is for this host name, and is served with its full chain."
     ),
-    Failure.TLS: _("Check that your server speaks HTTPS with TLS 1.2 or later, and asks for no client certificate."),
+    Failure.TLS: _(
+        "Check that your server speaks HTTPS with TLS 1.2 or later. If it wants a client certificate, give one."
+    ),
     Failure.CIPHER: _(
         "Your server accepts none of our cipher suites. Enable TLS 1.3, or TLS 1.2 with ECDHE and AES-GCM, "
         "and check that it has a certificate for this host name."
+    ),
+    Failure.CLIENT_CERTIFICATE: _(
+        "Your server wants a client certificate that it trusts. Edit the endpoint, and give one that has not expired."
+    ),
+    Failure.TOKEN: _(
+        "Your token server gave us no token. Check the endpoint's OAuth settings, and that server's logs."
     ),
     Failure.TIMEOUT: _("Your server did not answer in time. Answer 200 first, and do the work in the background."),
     Failure.RESET: _("Your server closed the connection without answering. Look for a crash in its logs."),
