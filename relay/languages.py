@@ -13,6 +13,8 @@ from django.http import HttpRequest, HttpResponse
 from django.middleware.locale import LocaleMiddleware
 from django.utils import formats, timezone, translation
 
+from relay import reasons
+
 _TRANSLATED_PATHS = ("/admin/", "/portal/")
 
 
@@ -24,6 +26,11 @@ def use(language: str) -> AbstractContextManager[None]:
 def english() -> AbstractContextManager[None]:
     """Keeps the texts inside a `with` block in English, for what a page stores or logs."""
     return use("")
+
+
+def translate_reason(reason: str) -> str:
+    """Writes a reason, which may have been stored, in the active language."""
+    return reasons.render(reason, translation.gettext)
 
 
 def zoned_time(time: datetime) -> str:

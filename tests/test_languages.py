@@ -9,7 +9,8 @@ from django.template.loader import render_to_string
 from django.test import Client, RequestFactory
 from django.utils import translation
 
-from relay import languages, stored_texts
+from relay import languages, reasons
+from relay.reasons import Reason
 from tests.support.site import ROOT
 
 LOGIN = "/admin/login/"
@@ -55,21 +56,39 @@ def test_times_show_their_zone_in_every_language(language):
 
 
 @pytest.mark.parametrize(
-    ("english", "japanese"),
+    ("reason", "english", "japanese"),
     [
-        ("Switched off in the portal", "ポータルで無効にされました"),
-        ("The bot has no signing secret", "このボットには署名シークレットがありません"),
-        ("It answered 410", "410 が返されました"),
-        ("No attempt succeeded for 5 days", "5 日間、一度も成功しませんでした"),
-        ("Action code 9 is unknown", "不明なアクションコードです: 9"),
-        ("100% of a library's %(error)s", "100% of a library's %(error)s"),
-        ("", ""),
+        ("Switched off in the portal", "Switched off in the portal", "ポータルで無効にされました"),
+        (Reason("It answered %(status)s", status=410), "It answered 410", "410 が返されました"),
+        (
+            Reason("The time limit ran out %(phase)s", phase=Reason("while connecting")),
+            "The time limit ran out while connecting",
+            "接続中に制限時間を超えました",
+        ),
+        (Reason("Cancelled by %(name)s", name='"%(x)s'), 'Cancelled by "%(x)s', '"%(x)s がキャンセルしました'),
+        *((text, text, text) for text in ("100% of a library's %(error)s", '["%(a)s",{}', '["a"]', "")),
     ],
 )
-def test_a_stored_reason_is_shown_in_the_readers_language(english, japanese):
-    assert stored_texts.translate(english) == english
+def test_a_stored_reason_prints_as_english_and_is_shown_in_the_readers_language(db, reason, english, japanese):
+    from relay.delivery.models import Delivery
+    from tests.operations.history import add_deliveries
+
+    Delivery.objects.filter(pk__in=add_deliveries()).update(detail=str(ValueError(reason)))
+    stored = Delivery.objects.get().detail
     with languages.use("ja"):
-        assert stored_texts.translate(english) == japanese
+        assert (stored, languages.translate_reason(stored)) == (english, japanese)
+
+
+def test_a_reason_that_is_too_long_to_store_is_cut_as_a_sentence():
+    assert reasons.loads(reasons.dumps(Reason("Cancelled by %(name)s", name="x" * 30), 16)) == "Cancelled by xxx"
+
+
+def test_the_cause_of_a_failed_attempt_is_translated_on_its_page(operator, host, receiver, engine):
+    host.add_bot(1, line="https://127.0.0.1:1/")
+    host.add_callbacks(1)
+    engine.run()
+    page = operator.get("/admin/delivery/delivery/?state=retrying", headers={"Accept-Language": "ja"})
+    assert ("ポート" in page.text, "must use port" in page.text) == (True, False)
 
 
 def test_why_a_bots_url_is_refused_is_translated_in_the_threads_that_check_it(site):

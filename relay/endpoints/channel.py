@@ -25,7 +25,7 @@ from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, Published
 from relay.endpoints.publishing import fan_out, outbox, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, routes
-from relay.stored_texts import gettext_noop
+from relay.reasons import gettext_noop
 
 
 class Events(Source):

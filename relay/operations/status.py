@@ -8,7 +8,7 @@ from functools import cached_property
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from relay import stored_texts
+from relay import languages
 from relay.delivery.integration.findings import Problem
 from relay.delivery.integration.registry import active_channels, active_integrations, active_sources
 from relay.delivery.models import Pause, Worker
@@ -83,7 +83,11 @@ class Status:
             yield Problem("database", _("A database cannot be read"), advice, critical=True, alert_after=_TWO_CHECKS)
 
     def _local_faults(self) -> Iterator[Problem]:
-        if faults := [f"{worker.name}: {worker.fault.rstrip('.')}" for worker in self.workers if worker.fault]:
+        if faults := [
+            f"{worker.name}: {languages.translate_reason(worker.fault).rstrip('.')}"
+            for worker in self.workers
+            if worker.fault
+        ]:
             headline = _("Requests fail through a fault on our side")
             advice = _("%(faults)s. The deliveries wait until that is fixed, and customers lose no attempts.")
             advice %= {"faults": ". ".join(faults[:_REASONS_SHOWN])}
@@ -101,7 +105,7 @@ class Status:
             return
         headline = ngettext("%(count)s delivery is held", "%(count)s deliveries are held", self.held_count)
         headline %= {"count": f"{self.held_count:,}{'+' * self.more_held}"}
-        reasons = list(dict.fromkeys(stored_texts.translate(group.reason).rstrip(".") for group in self.held))
+        reasons = list(dict.fromkeys(languages.translate_reason(group.reason).rstrip(".") for group in self.held))
         advice = _("%(reasons)s. No attempts are used until that is fixed.")
         advice %= {"reasons": ". ".join(reasons[:_REASONS_SHOWN])}
         yield Problem("held", headline, advice, alert_after=timedelta())

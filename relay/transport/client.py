@@ -13,6 +13,7 @@ from requests import PreparedRequest
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPResponse
 
+from relay.reasons import gettext_noop
 from relay.transport import shortages
 from relay.transport.connection import Connector
 from relay.transport.credentials import Credentials, origin_of
@@ -32,7 +33,7 @@ _BODY_BYTES = 64 * 1024
 _BODY_SECONDS = 0.25
 _LONGEST_CHARSET = 40  # Python remembers every name that it is asked for
 _MAY_BE_THE_PROXY = (Failure.CONNECT, Failure.TLS, Failure.TIMEOUT, Failure.RESET, Failure.BAD_REPLY)
-_APPS_SCRIPT = "Google Apps Script answers 302 after it has run the script, so the script may have run"
+_APPS_SCRIPT = gettext_noop("Google Apps Script answers 302 after it has run the script, so the script may have run")
 
 
 class _Adapter(HTTPAdapter):
@@ -100,7 +101,8 @@ class Client:
         except TransportError as error:
             return Result(failure=error.failure, detail=str(error))
         except (OSError, MemoryError) as error:  # the first international name loads a table from disk
-            return Result(failure=Failure.LOCAL, detail=shortages.shortage_in(error) or "A file cannot be read")
+            detail = shortages.shortage_in(error) or gettext_noop("A file cannot be read")
+            return Result(failure=Failure.LOCAL, detail=detail)
 
     def _post_with_token(self, exchange: Exchange, headers: Mapping[str, str], body: bytes, allow_http: bool) -> Result:
         """Sends the request with a token. After a 401 it sends it once more, if there is another token."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from urllib3.connection import HTTPConnection
 
+from relay.reasons import gettext_noop
 from relay.transport import tcp
 from relay.transport.exchange import Exchange, LimitedSocket, current
 from relay.transport.proxy import Proxy
@@ -27,13 +28,13 @@ class Connector:
 
     def open(self, exchange: Exchange) -> socket.socket:
         url = exchange.url
-        exchange.phase = "while connecting"
+        exchange.phase = gettext_noop("while connecting")
         addresses = self._rules.permitted(self._resolver.look_up(url.host, exchange.deadline), url.scheme)
         dial = self._proxy.dial if self._proxy else tcp.dial
         with tcp.dial_any(dial, addresses, url.port, exchange.deadline) as plain:  # the new socket takes it over
             if url.scheme == "http":
                 return LimitedSocket(fileno=plain.detach())
-            exchange.phase = "during the TLS handshake"
+            exchange.phase = gettext_noop("during the TLS handshake")
             return self._tls.handshake(
                 plain, url.host, exchange.credentials.certificate if exchange.credentials else ""
             )
@@ -59,7 +60,7 @@ class GuardedConnection(HTTPConnection):
 
     def request(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         exchange = current.exchange
-        exchange.connected, exchange.phase = True, "while sending the request"
+        exchange.connected, exchange.phase = True, gettext_noop("while sending the request")
         if exchange.on_connected:
             exchange.on_connected()
         super().request(method, url, *args, **kwargs)
@@ -71,7 +72,7 @@ class GuardedConnection(HTTPConnection):
         with suppress(ConnectionError, ssl.SSLEOFError):
             for piece in pieces:
                 self.sock.sendall(piece)
-        exchange.phase = "while waiting for the reply"
+        exchange.phase = gettext_noop("while waiting for the reply")
 
     def putrequest(self, method: str, url: str, *args: Any, **kwargs: Any) -> None:
         """Writes the real target in place of the placeholder. urllib3 would rewrite its escapes, and may log it."""

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from ipaddress import IPv4Address, ip_address
 
+from relay.reasons import gettext_noop
 from relay.transport import shortages
 from relay.transport.addresses import Address
 from relay.transport.result import Failure, TransportError
@@ -42,7 +43,7 @@ def look_up(host: str, seconds: float) -> list[Address]:
 
 
 def timed_out() -> TransportError:
-    return TransportError(Failure.TIMEOUT, "The time limit ran out during the DNS look-up")
+    return TransportError(Failure.TIMEOUT, gettext_noop("The time limit ran out during the DNS look-up"))
 
 
 def is_running(host: str) -> bool:
@@ -85,4 +86,5 @@ def _resolve(host: str) -> list[Address]:
             raise TransportError(Failure.LOCAL, shortages.NO_FILES) from None
         answered = isinstance(error, socket.gaierror) and error.errno not in (socket.EAI_AGAIN, socket.EAI_FAIL)
         kind = UnknownNameError if answered else TransportError
-        raise kind(Failure.DNS, f"The host name did not resolve: {getattr(error, 'strerror', '')}") from None
+        code = gettext_noop("The host name did not resolve: %(error)s")
+        raise kind(Failure.DNS, code, error=getattr(error, "strerror", "")) from None

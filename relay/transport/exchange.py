@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from time import monotonic
 from typing import Any
 
+from relay.reasons import gettext_noop
 from relay.transport.credentials import Credentials, origin_of
 from relay.transport.result import Failure, TransportError
 from relay.transport.urls import Origin, Url
@@ -33,7 +34,7 @@ class Exchange:
     reused: bool = False
     connected: bool = False
     received: int = 0
-    phase: str = "while sending the request"
+    phase: str = gettext_noop("while sending the request")
 
     @property
     def origin(self) -> Origin:
@@ -71,7 +72,8 @@ class LimitedSocket(socket.socket):
     def recv_into(self, buffer: Any, *_: Any) -> int:
         exchange = current.exchange
         if exchange.received > MAX_REPLY_BYTES:
-            raise TransportError(Failure.BAD_REPLY, f"The reply's headers are over {MAX_REPLY_BYTES // 1024} KiB")
+            code = gettext_noop("The reply's headers are over %(size)s KiB")
+            raise TransportError(Failure.BAD_REPLY, code, size=MAX_REPLY_BYTES // 1024)
         count = self._before_deadline(super().recv_into, buffer)
         exchange.received += count
         return count
@@ -100,6 +102,6 @@ class LimitedTlsSocket(LimitedSocket, ssl.SSLSocket):
         except ssl.SSLError as error:
             # The same alert after a cipher was agreed has another cause, such as a missing client certificate.
             if str(error.reason).endswith(_REFUSED_HELLO) and self.cipher() is None:
-                detail = f"The server shares no cipher suite with us ({error.reason})"
-                raise TransportError(Failure.CIPHER, detail) from None
+                code = gettext_noop("The server shares no cipher suite with us (%(error)s)")
+                raise TransportError(Failure.CIPHER, code, error=error.reason) from None
             raise

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from relay.reasons import gettext_noop
 from relay.transport.result import Failure, TransportError
 from relay.transport.urls import Url
 
@@ -30,5 +31,5 @@ def for_request(url: Url, given: Mapping[str, str], body: bytes) -> dict[str, st
     headers = dict(by_key.values())
     names_are_valid = "" not in headers and _NAME_CHARACTERS.fullmatch("".join(headers))
     if not names_are_valid or not _VALUE_CHARACTERS.fullmatch("".join(headers.values())):
-        raise TransportError(Failure.LOCAL, "A header's name or value cannot be sent")
+        raise TransportError(Failure.LOCAL, gettext_noop("A header's name or value cannot be sent"))
     return headers

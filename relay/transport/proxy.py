@@ -4,11 +4,13 @@ import re
 import socket
 from time import monotonic
 
+from relay.reasons import Reason, gettext_noop
 from relay.transport import dns, tcp, urls
 from relay.transport.addresses import Address
 from relay.transport.result import Failure, TransportError
 from relay.transport.shortages import shortage_in
 
+_UNREACHABLE = gettext_noop("The proxy cannot be reached: %(error)s")
 _CHECK_SECONDS = 2
 _MAX_ANSWER_BYTES = 16 * 1024
 _STATUS_LINE = re.compile(rb"HTTP/1\.[01] (\d{3})")
@@ -41,10 +43,15 @@ class Proxy:
             return tunnel
         tunnel.close()
         if status in (401, 407):
-            raise TransportError(Failure.LOCAL, f"The proxy refused our credentials ({status})")
+            raise TransportError(
+                Failure.LOCAL, gettext_noop("The proxy refused our credentials (%(status)s)"), status=status
+            )
         if status and status < 500 and status != 408:
-            raise TransportError(Failure.LOCAL, f"The proxy refused to open a tunnel ({status})")
-        raise TunnelError(f"The proxy could not connect to the receiver ({status or 'no answer'})")
+            raise TransportError(
+                Failure.LOCAL, gettext_noop("The proxy refused to open a tunnel (%(status)s)"), status=status
+            )
+        code = gettext_noop("The proxy could not connect to the receiver (%(status)s)")
+        raise TunnelError(Reason(code, status=status or Reason(gettext_noop("no answer"))))
 
     def fault(self) -> str | None:
         """Returns what is wrong with the proxy itself, if anything. A dead proxy looks like a dead receiver."""
@@ -54,11 +61,12 @@ class Proxy:
         except TransportError as error:
             return str(error)
         except OSError as error:
-            return shortage_in(error) or "The proxy does not answer"
+            return shortage_in(error) or gettext_noop("The proxy does not answer")
         connection.close()
         if status is None:
-            return "The proxy does not answer in HTTP"
-        return f"The proxy is unavailable ({status})" if status in (502, 503, 504) else None
+            return gettext_noop("The proxy does not answer in HTTP")
+        unavailable = Reason(gettext_noop("The proxy is unavailable (%(status)s)"), status=status)
+        return unavailable if status in (502, 503, 504) else None
 
     def _request(self, request: bytes, deadline: float) -> tuple[socket.socket, int | None]:
         connection = self._connect(deadline)
@@ -76,11 +84,11 @@ class Proxy:
         except TransportError as error:
             if error.failure is Failure.TIMEOUT:
                 raise TimeoutError from None
-            detail = str(error) if error.failure is Failure.LOCAL else "The proxy's name does not resolve"
+            detail = str(error) if error.failure is Failure.LOCAL else gettext_noop("The proxy's name does not resolve")
         except TimeoutError:
             raise  # the receiver's other addresses may have used up the time, so `fault` decides
         except OSError as error:
-            detail = shortage_in(error) or f"The proxy cannot be reached: {error.strerror}"
+            detail = shortage_in(error) or Reason(_UNREACHABLE, error=error.strerror)
         raise TransportError(Failure.LOCAL, detail)
 
 

@@ -9,11 +9,12 @@ from concurrent.futures import wait
 from time import monotonic
 from typing import NamedTuple
 
+from relay.reasons import gettext_noop
 from relay.transport import dns
 from relay.transport.addresses import Address
 from relay.transport.result import Failure, TransportError
 
-RESOLVER_DOWN = "Our DNS resolver fails for every name"
+RESOLVER_DOWN = gettext_noop("Our DNS resolver fails for every name")
 
 _SLOW_SECONDS = 1.0
 _KNOWN_DOMAINS = 3

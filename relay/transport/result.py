@@ -4,10 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Self
 
-
-def gettext_noop(text: str) -> str:
-    """Marks a text for `makemessages`. It is translated where it is shown, since this package has no Django."""
-    return text
+from relay.reasons import Reason, gettext_noop
 
 
 class Failure(StrEnum):
@@ -125,5 +122,5 @@ class TransportError(Exception):
     """Ends a POST with a known failure. It is not an OSError, so urllib3 and requests do not wrap it."""
 
     def __init__(self, failure: Failure, template: str, **params: object) -> None:
-        super().__init__(template % params if params else template)
-        self.failure, self.template, self.params = failure, template, params
+        super().__init__(Reason(template, **params) if params else template)
+        self.failure = failure

@@ -1,22 +1,17 @@
 """Where requests may go. Saving a URL and sending to it use the same rules."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from ipaddress import ip_address
 
+from relay.reasons import gettext_noop
 from relay.transport import dns, urls
 from relay.transport.addresses import Address, Network, forbidden_reason
-from relay.transport.result import Failure, TransportError, gettext_noop
+from relay.transport.result import Failure, TransportError
 
 
 class Refused(ValueError):
-    """A URL that the relay would not send to. The message says why, without quoting its path.
-
-    The message is English. For another language, use `gettext(refused.template) % refused.params`.
-    """
-
-    template = ""
-    params: Mapping[str, object] = {}
+    """A URL that the relay would not send to. The message says why, without quoting its path."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +63,4 @@ class Rules:
                 self.permitted(dns.look_up(url.host, look_up_seconds), url.scheme)
         except TransportError as error:
             if error.failure in (Failure.BAD_URL, Failure.FORBIDDEN_ADDRESS):
-                refused = Refused(str(error))
-                refused.template, refused.params = error.template, error.params
-                raise refused from None
+                raise Refused(str(error)) from None

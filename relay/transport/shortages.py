@@ -7,10 +7,12 @@ import socket
 import ssl
 import sys
 
-NO_FILES = "Out of file descriptors"
-NO_MEMORY = "Out of memory"
-NO_PORTS = "Out of local ports"
-NO_THREADS = "Out of threads"
+from relay.reasons import gettext_noop
+
+NO_FILES = gettext_noop("Out of file descriptors")
+NO_MEMORY = gettext_noop("Out of memory")
+NO_PORTS = gettext_noop("Out of local ports")
+NO_THREADS = gettext_noop("Out of threads")
 
 _BY_ERRNO = {
     errno.EMFILE: NO_FILES,

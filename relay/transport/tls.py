@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, PrivateFormat
 from urllib3.util.ssl_match_hostname import CertificateError, match_hostname
 
+from relay.reasons import gettext_noop
 from relay.transport.exchange import LimitedTlsSocket
 from relay.transport.result import Failure, TransportError
 from relay.transport.shortages import shortage_in
@@ -55,7 +56,9 @@ class Tls:
             secured.do_handshake()
             if not openssl_checks_name and not _is_for(secured.getpeercert() or {}, host):
                 reason = f"Hostname mismatch, certificate is not valid for '{host}'."
-                raise TransportError(Failure.CERTIFICATE, f"The certificate was refused: {reason}")
+                raise TransportError(
+                    Failure.CERTIFICATE, gettext_noop("The certificate was refused: %(error)s"), error=reason
+                )
         except BaseException:
             secured.close()
             raise
@@ -68,7 +71,9 @@ class Tls:
                     if check_hostname not in self._contexts:
                         self._contexts[check_hostname] = self._new_context(check_hostname)
                 except OSError as error:
-                    raise TransportError(Failure.LOCAL, shortage_in(error) or "The CA bundle cannot be read") from None
+                    raise TransportError(
+                        Failure.LOCAL, shortage_in(error) or gettext_noop("The CA bundle cannot be read")
+                    ) from None
         return self._contexts[check_hostname]
 
     def _new_context_with_certificate(self, check_hostname: bool, pem: str) -> ssl.SSLContext:

@@ -11,7 +11,8 @@ from urllib.parse import quote, unquote_to_bytes
 
 import idna
 
-from relay.transport.result import Failure, TransportError, gettext_noop
+from relay.reasons import gettext_noop
+from relay.transport.result import Failure, TransportError
 
 MAX_LENGTH = 2048
 

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from relay import reasons
 from relay.transport import Failure, Refused, Rules, mask, trim_url
 from relay.transport.result import TransportError
 from relay.transport.urls import MAX_LENGTH, parse
@@ -70,7 +71,7 @@ def test_urls_as_people_write_them(text, host, port, target):
 def test_a_refusal_says_why(text, why, network):
     with pytest.raises(Refused, match=why) as refused:
         Rules().check(text)
-    assert refused.value.template % refused.value.params == str(refused.value)
+    assert reasons.render(str(refused.value), "ja[{}]".format).startswith("ja[")
     assert network.looked_up == network.dialled == []
 
 

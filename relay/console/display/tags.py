@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.utils.html import format_html, format_html_join
 from django.utils.translation import gettext as _
 
-from relay import languages, stored_texts
+from relay import languages
 from relay.console.display import links, menu, summaries
 from relay.console.display.states import STATE_LABELS
 from relay.delivery.causes import Cause
@@ -20,7 +20,7 @@ from relay.transport import mask
 
 register = template.Library()
 register.filter("mask", mask)
-register.filter("reason", stored_texts.translate)
+register.filter("reason", languages.translate_reason)
 register.filter("age", formatting.age)
 register.filter("counted", summaries.count_deliveries)
 register.simple_tag(links.deliveries, name="deliveries")

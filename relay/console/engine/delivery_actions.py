@@ -19,6 +19,7 @@ from relay.delivery.queue import controls
 from relay.delivery.replays import replay, replay_jobs
 from relay.operations import cluster, replays
 from relay.operations.formatting import counted
+from relay.reasons import Reason, gettext_noop
 
 MOST_CANCELLED = 50_000
 """The question carries the id and the size of each delivery, so their number has a limit."""
@@ -156,7 +157,7 @@ class Cancel(WaitingAction):
 
     def _cancel_in_batches(self, shown: dict[int, int], cancelled: list[int]) -> Iterator[int]:
         """Adds the ids of those that it cancels to the list."""
-        detail = f"Cancelled by {self.request.user.get_username()}"
+        detail = Reason(gettext_noop("Cancelled by %(name)s"), name=self.request.user.get_username())
         for batch in sql.batches(list(shown), _CANCEL_BATCH):
             cancelled += controls.cancel_as_shown({pk: shown[pk] for pk in batch}, detail)
             yield len(batch)

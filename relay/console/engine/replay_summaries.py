@@ -17,6 +17,7 @@ from relay.delivery.integration.channel import channel_of
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery, Pause, ReplayJob
 from relay.delivery.queue import controls
+from relay.languages import translate_reason
 from relay.operations import replays
 
 _OBSTACLES_NAMED = 10
@@ -70,7 +71,7 @@ def obstacles(destinations: Collection[str]) -> list[str]:
             text = _("Nothing will be sent to %(destination)s. %(reason)s.")
         else:
             text = _("%(destination)s is paused, so nothing is sent to it until you resume.")
-        found.append(text % {"destination": places[name].label, "reason": dropped.get(name)})
+        found.append(text % {"destination": places[name].label, "reason": translate_reason(dropped.get(name, ""))})
     if others := len(names[_OBSTACLES_NAMED:]):
         found.append(_("Other destinations that are paused or off: %(count)s.") % {"count": f"{others:,}"})
     return found

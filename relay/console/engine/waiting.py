@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from relay import languages, stored_texts
+from relay import languages
 from relay.console.display import links
 from relay.console.display.links import Link
 from relay.delivery import clock
@@ -43,7 +43,8 @@ def _own_faults(queued: Queued) -> Iterator[Reason]:
     if queued.held_since:
         text = _("%(reason)s. It has been held for %(span)s, uses no attempts, and goes once that is fixed.")
         yield Reason(
-            text % {"reason": stored_texts.translate(queued.hold_reason).rstrip("."), "span": age(queued.held_since)}
+            text
+            % {"reason": languages.translate_reason(queued.hold_reason).rstrip("."), "span": age(queued.held_since)}
         )
 
 

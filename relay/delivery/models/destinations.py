@@ -3,6 +3,7 @@
 from django.db import models
 
 from relay.delivery.causes import cause_choices
+from relay.delivery.models.fields import ReasonField
 from relay.delivery.models.history import DETAIL_LENGTH
 
 
@@ -31,7 +32,7 @@ class Outage(models.Model):
     last_failure_at = models.DateTimeField()
     cause = models.CharField(max_length=20, choices=cause_choices, help_text="Of the latest failure.")
     http_status = models.SmallIntegerField(null=True)
-    detail = models.CharField(max_length=DETAIL_LENGTH, blank=True)
+    detail = ReasonField(max_length=DETAIL_LENGTH, blank=True)
 
     class Meta:
         db_table = "relay_outage"

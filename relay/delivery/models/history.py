@@ -3,6 +3,7 @@
 from django.db import models
 
 from relay.delivery.causes import cause_choices
+from relay.delivery.models.fields import ReasonField
 
 DETAIL_LENGTH = 255
 
@@ -29,7 +30,7 @@ class Delivery(models.Model):
     write_back = models.BooleanField(default=False)
     state = models.CharField(max_length=9, choices=State, default=State.PENDING)
     cause = models.CharField(max_length=20, choices=cause_choices, blank=True)
-    detail = models.CharField(max_length=DETAIL_LENGTH, blank=True)
+    detail = ReasonField(max_length=DETAIL_LENGTH, blank=True)
     http_status = models.PositiveSmallIntegerField("HTTP status", null=True, blank=True)
     attempts = models.PositiveIntegerField(default=0)
     replays = models.PositiveIntegerField(default=0)
@@ -89,7 +90,7 @@ class Attempt(models.Model):
     milliseconds = models.PositiveIntegerField()
     http_status = models.PositiveSmallIntegerField("HTTP status", null=True)
     cause = models.CharField(max_length=20, choices=cause_choices, blank=True)
-    detail = models.CharField(max_length=DETAIL_LENGTH, blank=True)
+    detail = ReasonField(max_length=DETAIL_LENGTH, blank=True)
     destination = models.CharField(max_length=40, db_default="")
     url = models.TextField(null=True, help_text="Only if the channel logs it.")
     manual = models.BooleanField(db_default=False, help_text="Whether it belongs to a replay.")

@@ -5,6 +5,7 @@ from enum import IntEnum
 from django.db import models
 
 from relay.delivery import clock
+from relay.delivery.models.fields import ReasonField
 from relay.delivery.models.history import DETAIL_LENGTH, Delivery
 
 
@@ -53,7 +54,7 @@ class Queued(models.Model):
     claims = models.PositiveIntegerField(db_default=0, help_text="Those that may have led to a request.")
     attempts = models.PositiveIntegerField(db_default=0)
     held_since = models.DateTimeField(null=True, db_default=None)
-    hold_reason = models.CharField(max_length=DETAIL_LENGTH, db_default="")
+    hold_reason = ReasonField(max_length=DETAIL_LENGTH, db_default="")
     replay_of = models.CharField(max_length=9, db_default="", help_text="The state to return to if a replay fails.")
     size = models.IntegerField(db_default=0, help_text="Of the body, in bytes.")
     job_id = models.BigIntegerField(null=True, db_default=None, help_text="The replay job that queued it.")

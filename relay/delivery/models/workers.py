@@ -5,6 +5,7 @@ from datetime import timedelta
 from django.db import models
 
 from relay.delivery import clock
+from relay.delivery.models.fields import ReasonField
 
 
 class WorkerQuerySet(models.QuerySet["Worker"]):
@@ -25,7 +26,7 @@ class Worker(models.Model):
     seen_at = models.DateTimeField()
     in_flight = models.PositiveIntegerField(default=0)
     trouble = models.TextField(blank=True, help_text="What it cannot do at present, one line for each cause.")
-    fault = models.CharField(
+    fault = ReasonField(
         max_length=255, db_default="", help_text="Why its requests have lately failed through a fault of ours."
     )
 

@@ -10,6 +10,7 @@ from django.db.models.functions import Length
 from relay.delivery import sql
 from relay.delivery.integration.channel import Unbuildable
 from relay.delivery.models import Body, Delivery
+from relay.reasons import Reason, gettext_noop
 
 LARGEST_BODY = 6 * 1024 * 1024
 """Escaped, a body can double in size, and must still fit the 16 MiB packet that MariaDB allows by default."""
@@ -28,7 +29,8 @@ def largest() -> int:
 def require_size(content: bytes) -> None:
     """Raises `Unbuildable` if the body is too large to store."""
     if len(content) > largest():
-        raise Unbuildable(f"Its body has {len(content):,} bytes, and the limit is {largest():,}")
+        code = gettext_noop("Its body has %(size)s bytes, and the limit is %(limit)s")
+        raise Unbuildable(Reason(code, size=f"{len(content):,}", limit=f"{largest():,}"))
 
 
 def read(deliveries: Collection[int]) -> dict[int, bytes]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from relay import reasons
 from relay.delivery import sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import ReplayEnd, channel_of, number_of
@@ -106,7 +107,7 @@ class Changes:
 
     def hold(self, claim: Claim, due: datetime, reason: str, now: datetime) -> None:
         """Keeps a delivery that cannot be sent at present, without using an attempt."""
-        self._put_back(claim, due, hold_reason=reason[:DETAIL_LENGTH])
+        self._put_back(claim, due, hold_reason=reasons.dumps(reason, DETAIL_LENGTH))
         if not claim.held_since:
             self._queue.set(claim.delivery, held_since=sql.stamp(now))
         self._queue.add(claim.delivery, claims=-1)
@@ -134,7 +135,7 @@ class Changes:
             claim.delivery,
             state=str(state),
             cause=str(cause),
-            detail=detail[:DETAIL_LENGTH],
+            detail=reasons.dumps(detail, DETAIL_LENGTH),
             finished_at=self._shared_stamp(at),
         )
         if claim.write_back:

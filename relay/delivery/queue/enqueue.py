@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import F, Max
 
+from relay import reasons
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Unbuildable, channel_of
@@ -131,7 +132,7 @@ def _delivery_row(uuid: str, new: NewDelivery, created_at: str) -> tuple[Any, ..
         new.write_back,
         str(state),
         str(new.cause),
-        new.detail[:DETAIL_LENGTH],
+        reasons.dumps(new.detail, DETAIL_LENGTH),
         0,
         0,
         created_at,

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from relay import reasons
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause, cause_of
 from relay.delivery.integration.channel import Channel, Outcome, number_of
@@ -86,7 +87,7 @@ def _finish_or_retry(changes: Changes, claim: Claim, sent: Sent) -> None:
         milliseconds=max(round((sent.ended - sent.started).total_seconds() * 1000), 0),
         http_status=result.status,
         cause=cause,
-        detail=result.detail[:DETAIL_LENGTH],
+        detail=reasons.dumps(result.detail, DETAIL_LENGTH),
         reply=result.reply if cause and result.reply else None,
     )
     changes.record_attempt(claim, row, sent.started, sent.ended)
@@ -106,7 +107,11 @@ def _update_destinations(channel: Channel, attempts: Collection[tuple[Claim, Sen
     held_until: dict[str, datetime] = {}
     for claim, (_, ended, result, route) in attempts:
         cause = cause_of(result)
-        ends.append(outages.AttemptEnd(ended, claim.destination, cause, result.status, result.detail[:DETAIL_LENGTH]))
+        ends.append(
+            outages.AttemptEnd(
+                ended, claim.destination, cause, result.status, reasons.dumps(result.detail, DETAIL_LENGTH)
+            )
+        )
         outcomes.append(
             Outcome(
                 number_of(claim.destination),

@@ -12,7 +12,6 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from relay.delivery import clock, sql
 from relay.delivery.integration.channel import Channel, Unbuildable, channel_of
 from relay.delivery.models import Body, Delivery, Lane, Queued, State, Unreported
-from relay.delivery.models.history import DETAIL_LENGTH
 from relay.delivery.queue import announcements, bodies
 from relay.delivery.queue.announcements import News
 from relay.delivery.queue.stats import StatsBuffer
@@ -88,7 +87,7 @@ def replay(
 
 def _record_unbuildable(delivery: Delivery, reason: str) -> None:
     if not delivery.attempts:  # one that was sent before its body was erased keeps the detail of that attempt
-        replayable(Delivery.objects.filter(pk=delivery.pk)).update(detail=reason[:DETAIL_LENGTH])
+        replayable(Delivery.objects.filter(pk=delivery.pk)).update(detail=reason)
 
 
 @sql.transaction

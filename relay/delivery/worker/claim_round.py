@@ -21,7 +21,7 @@ from relay.delivery.scheduling.room import Tier
 from relay.delivery.scheduling.scheduler import Scheduler
 from relay.delivery.worker.due_work import DueWork
 from relay.delivery.worker.senders import Request
-from relay.stored_texts import gettext_noop
+from relay.reasons import Reason, gettext_noop
 
 MOST_INTERRUPTIONS = 10
 CLAIM_MARGIN = timedelta(seconds=10)
@@ -35,7 +35,8 @@ _PAUSED_SECONDS = 0.5
 _BUSY_SECONDS = 1
 _SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.02, 5
 
-_TOO_OFTEN = Drop(State.FAILED, Cause.INTERRUPTED, f"Its worker was interrupted {MOST_INTERRUPTIONS} times")
+_INTERRUPTED = Reason(gettext_noop("Its worker was interrupted %(count)s times"), count=MOST_INTERRUPTIONS)
+_TOO_OFTEN = Drop(State.FAILED, Cause.INTERRUPTED, _INTERRUPTED)
 _ERASED = Drop(State.FAILED, Cause.UNBUILDABLE, gettext_noop("Its content was deleted"))
 _SUPERSEDED = Drop(State.SKIPPED, Cause.SUPERSEDED, gettext_noop("Newer events have replaced all of its events"))
 

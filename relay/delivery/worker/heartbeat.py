@@ -13,7 +13,6 @@ from django.db import DEFAULT_DB_ALIAS, connections
 
 from relay.delivery import clock
 from relay.delivery.models import State, Worker
-from relay.delivery.models.history import DETAIL_LENGTH
 from relay.delivery.worker import schema
 from relay.delivery.worker.dispatcher import Dispatcher
 from relay.delivery.worker.loops import LoopErrors
@@ -41,7 +40,7 @@ class Heartbeat:
             "seen_at": now,
             "in_flight": self._in_flight(),
             "trouble": "\n".join(self._errors.current()),
-            "fault": next((each.fault for each in self._dispatchers if each.fault), "")[:DETAIL_LENGTH],
+            "fault": next((each.fault for each in self._dispatchers if each.fault), ""),
         }
         if not Worker.objects.filter(name=self.name).update(**state):
             Worker.objects.filter(seen_at__lt=now - timedelta(days=1)).delete()

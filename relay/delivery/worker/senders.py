@@ -17,6 +17,7 @@ from relay.delivery.scheduling.records import Slot
 from relay.delivery.scheduling.room import Tier
 from relay.delivery.worker.busy_hosts import BusyHosts
 from relay.delivery.worker.pacing import ProcessorLoad, StartLimit
+from relay.reasons import Reason, gettext_noop
 from relay.transport import Client, Failure
 from relay.transport.urls import Origin
 
@@ -220,7 +221,9 @@ class Senders:
         except MemoryError:
             return LocalFault("The worker is out of memory")
         except (Exception, SystemExit) as error:  # a contract may be the user's own code
-            return Hold(f"Signing raised {type(error).__name__}", timedelta(minutes=1))
+            return Hold(
+                Reason(gettext_noop("Signing raised %(error)s"), error=type(error).__name__), timedelta(minutes=1)
+            )
         result = self._client.post(
             route.url,
             headers,

@@ -16,7 +16,7 @@ from relay.endpoints.formats import values
 from relay.endpoints.models import Account, ApiKey, Endpoint, Scope
 from relay.endpoints.subscriptions import switches
 from relay.endpoints.subscriptions.fields import clean_text
-from relay.stored_texts import gettext_noop
+from relay.reasons import gettext_noop
 from relay.text import tidy
 
 # Visible ASCII, since a key travels in a header.

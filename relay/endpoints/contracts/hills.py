@@ -9,7 +9,7 @@ from relay.delivery.policy import Policy
 from relay.endpoints.contracts.base import Contract, Event, SwitchOff, timestamped_signature, waits
 from relay.endpoints.formats.exact_json import dumps
 from relay.endpoints.formats.values import iso
-from relay.transport.result import gettext_noop
+from relay.reasons import gettext_noop
 
 MAX_BODY_BYTES = 256_000
 _ID = re.compile(r"(?:^|_)(?:uu)?ids?\Z|[a-z]I[dD]s?\Z")

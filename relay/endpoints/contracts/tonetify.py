@@ -9,7 +9,7 @@ from django.conf import settings
 from relay.delivery.policy import Policy
 from relay.endpoints.contracts.base import Contract, Event, timestamped_signature, waits
 from relay.endpoints.errors import Invalid
-from relay.transport.result import gettext_noop
+from relay.reasons import gettext_noop
 
 _AUTOMATED = ("agent", "system", "line_bot")
 _MESSAGE = ("channel_id", "message")

@@ -8,7 +8,7 @@ from relay.delivery.policy import Policy
 from relay.endpoints.contracts.base import Contract, Event, Listing, Signing, waits
 from relay.endpoints.errors import Invalid
 from relay.endpoints.formats.values import iso, utc_time
-from relay.transport.result import gettext_noop
+from relay.reasons import gettext_noop
 
 _STATUSES = {"message.delivered": "SUCCESS", "message.failed": "FAILED"}
 _COPIED = ("message_id", "client_req_id", "from", "to", "tracking_id")

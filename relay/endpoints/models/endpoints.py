@@ -8,6 +8,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from relay.delivery.integration.channel import destination_name
+from relay.delivery.models.fields import ReasonField
 from relay.endpoints.formats import exact_json
 from relay.endpoints.models.accounts import Account, ApiKey, now
 
@@ -57,7 +58,7 @@ class Endpoint(models.Model):
     failure_count = models.PositiveIntegerField(_("failed attempts in a row"), default=0, editable=False)
     failing_since = models.DateTimeField(_("failing since"), null=True, editable=False, db_index=True)
     disabled_at = models.DateTimeField(_("switched off at"), null=True, editable=False)
-    disabled_reason = models.CharField(_("reason"), max_length=200, blank=True, editable=False)
+    disabled_reason = ReasonField(_("reason"), max_length=200, blank=True, editable=False)
     created_at = models.DateTimeField(_("created at"), default=now, editable=False)
     changed_at = models.DateTimeField(null=True, editable=False)
 

@@ -16,6 +16,7 @@ from relay.endpoints.errors import Refusal
 from relay.endpoints.formats.exact_json import dumps
 from relay.endpoints.models import CHANNEL, SOURCE
 from relay.endpoints.publishing import labels
+from relay.reasons import Reason, gettext_noop
 
 _EVENT_COLUMNS = (
     "uuid, account_id, type, occurred_at, created_at, data, parent_id,"
@@ -100,7 +101,8 @@ def body(contract: str, event: Event) -> bytes:
     except Refusal as refusal:
         raise Unbuildable(str(refusal).encode(errors="backslashreplace").decode()) from None
     except (Exception, SystemExit) as error:  # a contract may be the user's own code
-        raise Unbuildable(f"The body of the contract {contract} raised {type(error).__name__}") from None
+        code = gettext_noop("The body of the contract %(contract)s raised %(error)s")
+        raise Unbuildable(Reason(code, contract=contract, error=type(error).__name__)) from None
 
 
 def _insert_event_rows(rows: Mapping[str, Sequence[Any]]) -> dict[str, int]:

@@ -12,7 +12,7 @@ from relay.endpoints.contracts import SwitchOff
 from relay.endpoints.models import Endpoint
 from relay.endpoints.sending import notices
 from relay.endpoints.subscriptions import switches
-from relay.stored_texts import gettext_noop
+from relay.reasons import Reason, gettext_noop
 
 _ANSWERED = gettext_noop("It answered %(status)s")
 _ASKED = gettext_noop("It answered with the header webhook-delivery: disable")
@@ -91,15 +91,15 @@ def _failing_since(earlier: datetime | None, failed_at: datetime, rule: SwitchOf
 
 def _reason_after_failure(endpoint: Endpoint, failure: Outcome, rule: SwitchOff) -> str:
     if failure.http_status in rule.on_statuses:
-        return _ANSWERED % {"status": failure.http_status}
+        return Reason(_ANSWERED, status=failure.http_status)
     if rule.after_failures and endpoint.failure_count >= rule.after_failures:
-        return _FAILED_IN_A_ROW % {"count": rule.after_failures}
+        return Reason(_FAILED_IN_A_ROW, count=rule.after_failures)
     span = rule.after_failing_for
     if not span or not endpoint.failing_since or failure.at - endpoint.failing_since < span:
         return ""
     if span.days > 1 and span == timedelta(days=span.days):
-        return _FAILED_FOR_DAYS % {"count": span.days}
-    return _FAILED_FOR % {"duration": str(span).removesuffix(", 0:00:00")}
+        return Reason(_FAILED_FOR_DAYS, count=span.days)
+    return Reason(_FAILED_FOR, duration=str(span).removesuffix(", 0:00:00"))
 
 
 def _rule(endpoint: Endpoint) -> SwitchOff:

@@ -3,7 +3,7 @@
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from relay import languages, stored_texts
+from relay import languages
 from relay.delivery import clock
 from relay.endpoints.formats.values import iso
 from relay.endpoints.models import Account, Endpoint
@@ -38,7 +38,7 @@ def _what_happened(endpoint: Endpoint, reason: str) -> list[str]:
         opening = _("Webhook endpoint %(id)s of the platform was switched off.")
     facts = [
         _("URL: %(url)s") % {"url": mask(endpoint.url)},
-        _("Reason: %(reason)s") % {"reason": stored_texts.translate(reason)},
+        _("Reason: %(reason)s") % {"reason": languages.translate_reason(reason)},
         _("Failing since: %(time)s") % {"time": languages.zoned_time(endpoint.failing_since or clock.now())},
     ]
     return [

@@ -16,7 +16,7 @@ from relay.endpoints.accounts import encryption
 from relay.endpoints.contracts import Contract, Signing
 from relay.endpoints.errors import Refusal
 from relay.endpoints.subscriptions import custom_headers, signing_secrets, switches
-from relay.stored_texts import gettext_noop
+from relay.reasons import gettext_noop
 
 _RECHECK = timedelta(minutes=1)
 _UNREADABLE_SECRET = gettext_noop(

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from relay.delivery import network
 from relay.endpoints.errors import Invalid
 from relay.endpoints.formats.values import UNSTORABLE, quoted
+from relay.languages import translate_reason
 from relay.text import is_visible, tidy
 from relay.transport import Refused, trim_url
 
@@ -62,7 +63,7 @@ def clean_url(given: Any) -> str:
     try:
         network.rules().check(url, allow_http=settings.RELAY_ALLOW_HTTP)
     except Refused as refused:
-        raise _invalid_url(_(refused.template) % refused.params) from None
+        raise _invalid_url(translate_reason(str(refused))) from None
     if not all(map(is_visible, url)):
         raise _invalid_url(_("holds a space or an invisible character. Remove it, or percent-encode it"))
     return url

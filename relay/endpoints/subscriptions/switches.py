@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from relay import stored_texts
+from relay import languages, reasons
 from relay.delivery import clock
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import destination_name, number_of
@@ -12,7 +12,7 @@ from relay.delivery.models import Queued, State
 from relay.delivery.queue import controls
 from relay.endpoints.errors import Conflict
 from relay.endpoints.models import CHANNEL, ApiKey, Endpoint
-from relay.stored_texts import gettext_noop
+from relay.reasons import gettext_noop
 
 BY_OPERATOR = gettext_noop("Switched off by an operator")
 BY_API = gettext_noop("Switched off through the API")
@@ -24,7 +24,7 @@ _ENDED_AT_ONCE = 500
 
 def switched_off(reason: str) -> Drop:
     """Tells the engine to end an endpoint's deliveries as failed, so that they can be recovered."""
-    return Drop(State.FAILED, Cause.SWITCHED_OFF, reason)
+    return Drop(State.FAILED, Cause.SWITCHED_OFF, reasons.loads(reason))  # plain SQL reads it as stored
 
 
 def switch_off(endpoint: int, reason: str) -> bool:
@@ -54,7 +54,7 @@ def require_on(endpoint: Endpoint) -> None:
 
 def translated_reason(endpoint: Endpoint) -> str:
     """Returns why the endpoint is off, in the active language."""
-    return stored_texts.translate(endpoint.disabled_reason)
+    return languages.translate_reason(endpoint.disabled_reason)
 
 
 def end_waiting_soon(endpoint: int) -> None:

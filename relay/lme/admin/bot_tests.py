@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy
 
 from relay.console.frame.actions import Action, NothingDone
 from relay.delivery.causes import Cause, cause_of
+from relay.languages import translate_reason
 from relay.lme import channels
 from relay.lme.bots import receiver_check
 from relay.transport import Failure
@@ -32,7 +33,7 @@ class SendTest(Action):
             "channel": channel.name,
             "status": sent.result.status,
             "milliseconds": f"{sent.milliseconds:,}",
-            "detail": sent.result.detail.rstrip("."),
+            "detail": translate_reason(sent.result.detail).rstrip("."),
         }
         if sent.result.failure is Failure.LOCAL:
             text = _("The test could not be sent, through a fault on the relay's side: %(detail)s.")

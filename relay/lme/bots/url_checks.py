@@ -4,10 +4,8 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from django.utils.translation import get_language, gettext
-
-from relay import languages
 from relay.delivery import network
+from relay.languages import translate_reason
 from relay.lme.bots.bot_settings import BLANK_URL
 from relay.transport import Refused, trim_url
 
@@ -18,17 +16,16 @@ def refusals(urls: Iterable[str], look_up_seconds: float = 2) -> dict[str, str]:
     """Returns each URL that the relay would not send to, with the reason. With 0 seconds it uses no DNS."""
     distinct = list(set(urls))
     with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE) as pool:
-        check = partial(_refusal, look_up_seconds, get_language())
+        check = partial(_refusal, look_up_seconds)
         reasons = pool.map(check, distinct) if look_up_seconds else map(check, distinct)
-        return {url: reason for url, reason in zip(distinct, reasons, strict=True) if reason}
+        return {url: translate_reason(reason) for url, reason in zip(distinct, reasons, strict=True) if reason}
 
 
-def _refusal(look_up_seconds: float, language: str, url: str) -> str:
-    with languages.use(language):  # a thread does not inherit it
-        if not trim_url(url):
-            return gettext(BLANK_URL)
-        try:
-            network.rules().check(url, look_up_seconds=look_up_seconds)
-        except Refused as reason:
-            return gettext(reason.template) % reason.params
+def _refusal(look_up_seconds: float, url: str) -> str:
+    if not trim_url(url):
+        return BLANK_URL
+    try:
+        network.rules().check(url, look_up_seconds=look_up_seconds)
+    except Refused as reason:
+        return str(reason)
     return ""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from relay.delivery.integration.channel import Unbuildable
 from relay.delivery.queue import bodies
 from relay.lme.events.actions import RELATIVE_ACTIONS, TAG_ACTIONS, WITHOUT_VALUE
-from relay.stored_texts import gettext_noop
+from relay.reasons import Reason, gettext_noop
 
 MOST_PER_REQUEST = 1000
 MOST_BYTES = 4 * 1024 * 1024
@@ -84,7 +84,7 @@ def extended(earlier_body: bytes, events: Sequence[bytes]) -> bytes:
 
 def _action(names: Mapping[int, str], code: int) -> str:
     if code not in names:
-        raise Unbuildable(_UNKNOWN_ACTION % {"code": code})
+        raise Unbuildable(Reason(_UNKNOWN_ACTION, code=code))
     return names[code]
 
 

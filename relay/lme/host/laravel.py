@@ -9,7 +9,7 @@ from functools import lru_cache
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.padding import PKCS7
 
-from relay.stored_texts import gettext_noop
+from relay.reasons import gettext_noop
 
 WRONG_KEY = gettext_noop("LARAVEL_APP_KEY does not open the signing secret")
 OTHER_CIPHER = gettext_noop("The host encrypted the signing secret with AES-GCM, and the relay reads only AES-256-CBC")

@@ -18,10 +18,11 @@ from relay.lme.events.actions import RELATIVE_ACTIONS
 from relay.lme.host import schema
 from relay.lme.models import CallbackEvent, FriendInfoHistory, LineUser, TagHistory
 from relay.lme.models.host import HostModel
-from relay.stored_texts import gettext_noop
+from relay.reasons import Reason, gettext_noop
 
 BYTES_PER_READ = payload.MOST_BYTES
 
+_TOO_LARGE = gettext_noop("The row's value has %(size)s bytes, and does not fit a request of %(limit)s")
 _UNKNOWN_FRIEND = gettext_noop("Friend %(friend)s is not in line_user, or has no LINE id")
 
 
@@ -186,7 +187,7 @@ class History(SourceTable):
             try:
                 content = self._event(friends[values[2]], *values[4:])
             except KeyError:
-                problem = _UNKNOWN_FRIEND % {"friend": values[2]}
+                problem = Reason(_UNKNOWN_FRIEND, friend=values[2])
             except Unbuildable as reason:
                 problem = str(reason)
             except (TypeError, ValueError):
@@ -249,7 +250,7 @@ class FriendInfo(History):
         event = payload.friend_info(about, self._actions, action, field, value, option)
         if (value is None and size) or payload.EMPTY_SIZE + len(event) > payload.largest_body():
             limit = payload.largest_body()
-            raise Unbuildable(f"The row's value has {size:,} bytes, and does not fit a request of {limit:,}")
+            raise Unbuildable(Reason(_TOO_LARGE, size=f"{size:,}", limit=f"{limit:,}"))
         return event
 
 

@@ -29,6 +29,7 @@ from relay.lme.intake.unseen import UnseenRows
 from relay.lme.intake.waiting_rows import ONE_ROW_A_REQUEST, PACKED_ROWS, RowFinder
 from relay.lme.models import Link
 from relay.lme.writeback.flags import Flags
+from relay.reasons import Reason, gettext_noop
 
 
 class Intake(Source):
@@ -100,7 +101,8 @@ class Intake(Source):
         link = Link.objects.filter(source=self.table.number, row_id=delivery.reference, delivery=delivery)
         rows = self.table.read([delivery.reference])
         if not rows or rows[0].bot != number_of(delivery.destination) or not link.exists():
-            raise Unbuildable(f"Row {delivery.reference} is no longer in {self.name}")
+            code = gettext_noop("Row %(row)s is no longer in %(table)s")
+            raise Unbuildable(Reason(code, row=delivery.reference, table=self.name))
         if rows[0].problem:
             raise Unbuildable(rows[0].problem)
         link.update(fingerprint=rows[0].fingerprint, friend=rows[0].friend, overwrites=rows[0].overwrites)

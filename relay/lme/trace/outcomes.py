@@ -6,7 +6,7 @@ from functools import cached_property
 
 from django.utils.translation import gettext as _
 
-from relay import stored_texts
+from relay import languages
 from relay.delivery import clock
 from relay.delivery.causes import Cause
 from relay.delivery.models import Delivery, State
@@ -172,9 +172,11 @@ def _explain_finished(delivery: Delivery, catch_up_result: str) -> tuple[Status,
     if delivery.cause == Cause.SUPERSEDED:
         return Status.SUPERSEDED, _("A replay left it out, because a later row changes the same tag or field.")
     if delivery.state == State.SKIPPED:
-        return Status.SKIPPED, _("The reason at that time: %(reason)s.") % {"reason": _(delivery.detail)}
+        return Status.SKIPPED, _("The reason at that time: %(reason)s.") % {
+            "reason": languages.translate_reason(delivery.detail)
+        }
     cause = Cause(delivery.cause)
-    detail = stored_texts.translate(delivery.detail)
+    detail = languages.translate_reason(delivery.detail)
     values["cause"] = f"{cause.label} ({detail})" if detail else str(cause.label)
     sentences = [_("It failed at %(time)s: %(cause)s.") % values, str(cause.explanation)]
     if catch_up_result == CatchUp.Result.WAITING and ledger.is_on():

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from relay import stored_texts
+from relay import languages
 from relay.delivery import clock
 from relay.delivery.models import Delivery, Lane, Pause, Queued
 from relay.delivery.queue import controls
@@ -29,7 +29,7 @@ def explain(deliveries: Sequence[Delivery]) -> dict[int, tuple[Status, str]]:
         elif entry.held_since:
             values = {
                 "time": zoned_time(entry.held_since),
-                "reason": stored_texts.translate(entry.hold_reason).rstrip("."),
+                "reason": languages.translate_reason(entry.hold_reason).rstrip("."),
             }
             outcomes[delivery.pk] = Status.HELD, _("It has been held since %(time)s: %(reason)s.") % values
         else:

@@ -7,11 +7,12 @@ from relay.endpoints.models import Account, Endpoint
 from relay.endpoints.sending import notices
 from relay.models import QueuedEmail
 from relay.operations import mail
+from relay.reasons import Reason
 
 
 def queue_notice(app, **account):
     app.customer(**account).register()
-    notices.queue_switch_off_notice(Endpoint.objects.get(), "It answered 410")
+    notices.queue_switch_off_notice(Endpoint.objects.get(), Reason("It answered %(status)s", status=410))
     return QueuedEmail.objects.get()
 
 
