@@ -24,19 +24,12 @@ class Security(Enum):
 _SMTP_SCHEMES = {
     "smtp": Security.NONE,
     "smtp+tls": Security.STARTTLS,
-    "smtp+starttls": Security.STARTTLS,
     "submission": Security.STARTTLS,
     "smtps": Security.TLS,
     "smtp+ssl": Security.TLS,
-    "submissions": Security.TLS,
 }
-_SWITCHES = {
-    **dict.fromkeys(("tls", "starttls", "use_tls", "email_use_tls"), Security.STARTTLS),
-    **dict.fromkeys(("ssl", "use_ssl", "email_use_ssl"), Security.TLS),
-}
-# The values of Laravel's `encryption` option.
-_ENCRYPTIONS = {"tls": Security.STARTTLS, "starttls": Security.STARTTLS, "ssl": Security.TLS}
-_ENCRYPTIONS |= dict.fromkeys(("none", "null"), Security.NONE)
+# Each is both an option that is true or false, and a value of the option `encryption`.
+_SWITCHES = {"tls": Security.STARTTLS, "ssl": Security.TLS}
 _OPTIONS = (*_SWITCHES, "encryption", "timeout")
 
 
@@ -45,7 +38,7 @@ def configure(url: str) -> dict[str, Any]:
     scheme, _, rest = url.partition("://")
     scheme = scheme.lower()
     address, _, query = service_urls.escape(f"{scheme}://{rest}", _OPTIONS).partition("?")
-    options = {name.lower().replace("-", "_"): value for name, value in parse_qsl(query, keep_blank_values=True)}
+    options = {name.lower(): value for name, value in parse_qsl(query, keep_blank_values=True)}
     if options.keys() - set(_OPTIONS):
         raise ImproperlyConfigured(
             "EMAIL_URL has an unknown option after its `?`. Use only these: tls, ssl, encryption, timeout."
@@ -79,7 +72,7 @@ def _requested_security(scheme: str, options: dict[str, str]) -> Security:
         is_on = _read_option(options, name, env.switch, "true or false")
         (requested if is_on else refused).add(_SWITCHES[name])
     if "encryption" in options:
-        requested.add(_read_option(options, "encryption", _ENCRYPTIONS.__getitem__, "tls, ssl or none"))
+        requested.add(_read_option(options, "encryption", _SWITCHES.__getitem__, "tls or ssl"))
     if len(requested) > 1 or refused & {by_scheme, *requested}:
         raise ImproperlyConfigured(
             "EMAIL_URL contradicts itself about TLS. Use smtp+tls:// for STARTTLS or smtps:// for TLS, with no option."
