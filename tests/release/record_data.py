@@ -1,13 +1,15 @@
-"""Lets release 1.0.0 write every kind of data that it stores, and saves that for `test_upgrade.py`.
+"""Lets the last release write every kind of data that it stores, and saves that for `test_upgrade.py`.
 
-It uses that release's own code and test helpers. Run it in a checkout of 415edc4, once for each server:
+It uses that release's own code and test helpers. Run it in a checkout of cfb0435 (1.1.0), once for each server:
 
-    PYTHONPATH=. python path/to/record_data.py path/to/mariadbd path/to/1.0.0/mariadb
-    PYTHONPATH=. python path/to/record_data.py path/to/mysqld path/to/1.0.0/mysql
+    PYTHONPATH=. python path/to/record_data.py path/to/mariadbd path/to/1.1.0/mariadb
+    PYTHONPATH=. python path/to/record_data.py path/to/mysqld path/to/1.1.0/mysql
 
 The `.sql` file is the dump. The `.json` file holds the keys and secrets, and what the release itself went on to send.
+Each older folder was written by this script as it stood in the release that followed.
 """
 
+import html
 import json
 import re
 import sys
@@ -26,8 +28,9 @@ class Recording:
         from django.conf import settings
 
         from relay.delivery import clock
-        from relay.endpoints import notices
+        from relay.endpoints.sending import notices
         from tests.endpoints.app import App
+        from tests.endpoints.platform_api.calls import Platform
         from tests.support.engine import Clock, Engine
         from tests.support.host import Host
 
@@ -36,6 +39,7 @@ class Recording:
         clock.now = self.clock = Clock()
         notices.send_due = lambda: None  # The e-mail about a switch-off stays unsent.
         self.host, self.engine, self.app = Host(), Engine(), App(self.receiver)
+        self.platform = Platform(self.receiver)
         self.hooks, self.facts = {}, {"port": self.receiver.port, "password": PASSWORD}
 
     def add_bot(self, number, name, status=200):
@@ -59,17 +63,123 @@ class Recording:
             self.engine.send()
             self.clock.advance(seconds=70)
 
-    def write_history(self):
-        """A baseline, and deliveries that ended and were written back."""
+    def freeze(self, *destinations):
+        """Keeps what waits for these destinations as it is, until `write_claims` resumes them."""
+        from relay.delivery import controls
+
+        for destination in destinations:
+            controls.pause(destination, "recording")
+
+    def write_baseline(self):
         from django.core.management import call_command
 
         from tests.support.host import ago
 
-        self.add_bot(1, "failed", 500)
         self.add_bot(2, "delivered")
         self.host.add_callbacks(2, created_at=ago(days=3))
         self.host.add_tags(2, created_at=ago(days=3))
         call_command("relay_baseline", "--skip-before", "1d")
+
+    def write_catching_up(self):
+        """A bot that answers again. Of each channel's failures two are queued, and one is only listed."""
+        from django.conf import settings
+
+        from relay.lme.catch_up import scheduler
+
+        settings.RELAY_LME_CATCH_UP, scheduler.BATCH = timedelta(hours=24), 2
+        self.add_bot(10, "catching-up", 503)
+        self.fail_requests(10, 3)
+        self.receiver.answers |= {"/line/catching-up": 200, "/lme/catching-up": 200}
+        self.host.add_callbacks(10)
+        self.host.add_tags(10, [99])
+        self.engine.run()
+        self.engine.run_jobs()
+        self.freeze("line:10", "lme:10")
+        settings.RELAY_LME_CATCH_UP = timedelta()
+
+    def fail_requests(self, bot, count):
+        for number in range(count):
+            self.host.add_callbacks(bot, [f'{{"events":[], "n":{number}}}'])
+            self.host.add_tags(bot, [20 + number])
+            self.send_and_wait(3)
+            self.engine.write_back()
+
+    def write_replays(self):
+        """An operator's replay of both channels, all of it queued."""
+        from relay.delivery import replay_jobs
+
+        self.add_bot(11, "replayed", 500)
+        self.fail_requests(11, 3)
+        self.freeze("line:11", "lme:11")
+        failures = replay_jobs.Failures(self.clock() - timedelta(days=1), self.clock(), ("line:11", "lme:11"))
+        replay_jobs.start(replay_jobs.create(failures, "operator", skip_superseded=True))
+
+    def write_ordered_work(self):
+        """Serial lanes in which the first delivery waits for a retry, and others wait behind it."""
+        from django.conf import settings
+
+        settings.RELAY_LME_ORDERED = True
+        self.add_bot(9, "ordered", 503)
+        hook = self.add_hook("ordered", 503, ordered=True)
+        self.host.add_tags(9, [1], action=1)
+        self.app.publish(hook.customer, data={"n": 0})
+        self.send_and_wait(1)
+        self.freeze("lme:9", f"endpoint:{hook.id}")
+        self.host.add_tags(9, [1], action=2)
+        for number in (1, 2, 3):
+            self.app.publish(hook.customer, data={"n": number})
+        self.engine.take_in()
+        settings.RELAY_LME_ORDERED = False
+        self.facts["in_order"] = ["/lme/ordered", "/hook/ordered", "/lme/replayed"]
+
+    def write_platform(self):
+        """An application with an endpoint that uses every setting, its messages, portal links and a stored reply."""
+        self.receiver.answers["/svix"] = lambda request: request.reply(500 if b"retried" in request.body else 200)
+        self.platform.application(metadata={"plan": "gold"})
+        settings = {"filterTypes": ["order.*"], "channels": ["eu"], "filter": {"total": {"min": 1}}, "throttleRate": 50}
+        self.platform.endpoint("svix", headers={"X-Tenant": "acme", "Authorization": "Bearer theirs"}, **settings)
+        for name in ("delivered", "retried"):
+            self.platform.message(eventId=name, channels=["eu"], tags=["vip"], payload={"total": 1.50, "is": name})
+            self.send_and_wait(1)
+        grant = "/auth/app-portal-access/acme"
+        links = {"open": {"expiry": 7 * 86400}, "read_only": {"expiry": 86400, "readOnly": True}, "over": {"expiry": 1}}
+        tokens = {name: self.platform.expect(200, "POST", grant, body)["token"] for name, body in links.items()}
+        created = {"name": "Once", "uid": "once"}
+        reply = self.platform.expect(201, "POST", "/app", created, **{"Idempotency-Key": "once"})
+        self.platform.expect(201, "POST", "/app", {"name": "No reference"})
+        self.platform.application("deleted")
+        self.platform.message("deleted")
+        self.platform.expect(204, "DELETE", "/app/deleted")
+        self.facts["platform"] = {"key": self.platform.key, "links": tokens, "created": created, "reply": reply}
+        limited = self.add_hook("limited")
+        self.receiver.answers["/hook/limited"] = lambda request: request.reply(429, {"Retry-After": "480"})
+        self.app.publish(limited.customer)
+
+    def write_claims(self):
+        """Deliveries that a worker had in flight when it died, one of them at the head of a serial lane."""
+        from relay.delivery import claims
+        from relay.delivery.models import Lane, Pause, Queued
+
+        Pause.objects.filter(by="recording").delete()
+        for destination in ("line:7", "lme:7", "lme:9", "lme:11", f"endpoint:{self.hooks['waiting'].id}"):
+            first = Queued.objects.filter(destination=destination).order_by("pk")[0]
+            assert claims.claim([first.pk], timedelta(seconds=40))
+        lanes = set(Queued.objects.values_list("lane", flat=True))
+        assert lanes >= set(Lane) - {Lane.STALLED, Lane.LAST_ORDERED}, lanes
+
+    def write_alerts(self):
+        """Incidents, alerted outages, and their e-mails, which are not yet sent."""
+        from django.conf import settings
+
+        from relay.operations.alerts import incidents, outages
+
+        settings.RELAY_ALERT_EMAILS, settings.RELAY_ALERT_OUTAGE_AFTER = ["ops@example.com"], timedelta(minutes=1)
+        incidents.check()
+        outages.check()
+
+    def write_history(self):
+        """Deliveries that ended and were written back."""
+        self.add_bot(1, "failed", 500)
         self.host.add_callbacks(2, status=100)  # The host has not finished this row, so the cursor leaves it open.
         self.add_rows(1, count=5)
         self.add_rows(2)
@@ -87,7 +197,7 @@ class Recording:
 
     def write_attempted_work(self):
         """Deliveries that are not yet written back, retrying, held or paused."""
-        from relay.delivery.queue import controls
+        from relay.delivery import controls
         from relay.demo.encryption import encrypt
 
         self.add_bot(3, "unreported", 404)
@@ -126,17 +236,13 @@ class Recording:
 
     def write_half_done_jobs(self):
         """Each has queued two of its five deliveries."""
-        from relay.endpoints import recovery
-        from relay.endpoints.channel import EndpointChannel
-        from relay.operations import replays
+        from relay.delivery import replay_jobs
 
-        replays.BATCH = recovery._BATCH = 2
-        failures = replays.Failures(self.clock() - timedelta(hours=1), self.clock(), ("line:1",))
-        self.job = replays.create(failures, "operator")
-        replays.start(self.job)
-        next(replays.steps(self.job.pk))
+        replay_jobs.BATCH = 2
+        failures = replay_jobs.Failures(self.clock() - timedelta(hours=1), self.clock(), ("line:1",))
+        replay_jobs.create(failures, "operator")
         self.hooks["recovering"].post("recover", {"since": "2020-01-01"})
-        recovery.advance(self.hooks["recovering"].id, EndpointChannel())
+        replay_jobs.advance_all()
 
     def write_people(self):
         from django.contrib.auth.models import Group, Permission, User
@@ -145,13 +251,15 @@ class Recording:
         operator = User.objects.create_user("operator", password=PASSWORD, is_staff=True)
         operator.groups.add(Group.objects.get(name="Operator"))
         operator.user_permissions.add(Permission.objects.get(codename="view_body"))
-        support = Group.objects.create(name="Support")
+        support = Group.objects.create(name="Night shift")
         support.permissions.add(Permission.objects.get(codename="view_replayjob"))
         User.objects.create_user("support", is_staff=True).groups.add(support)
         self.facts["permissions"] = {user.username: sorted(user.get_all_permissions()) for user in User.objects.all()}
         browser = Client()
         browser.post("/admin/login/", {"username": "operator", "password": PASSWORD})
-        assert browser.post("/admin/endpoints/eventtype/add/", {"name": "order.refunded"}).status_code == 302
+        form = browser.get("/admin/endpoints/eventtype/add/").text
+        hidden = {name: html.unescape(value) for name, value in re.findall(r'hidden" name="(\w+)" value="(.*?)"', form)}
+        assert browser.post("/admin/endpoints/eventtype/add/", hidden | {"name": "order.refunded"}).status_code == 302
 
     def note_what_the_api_says(self):
         self.facts |= {"time": self.clock().isoformat(), "platform_key": self.app.key, "app_key": PREVIOUS_APP_KEY}
@@ -159,18 +267,19 @@ class Recording:
             name: {"key": hook.customer.key, "secret": hook.secret, "read": hook.get(), "log": hook.deliveries()}
             for name, hook in self.hooks.items()
         }
+        paths = ["/app/acme", "/app/acme/endpoint/svix/secret", "/app/acme/endpoint/svix/headers"]
+        paths += ["/app/acme/endpoint/svix", "/app/acme/msg/delivered", "/app/acme/attempt/msg/delivered"]
+        self.facts["platform"]["read"] = {path: self.platform.get(path) for path in paths}
 
     def note_what_the_release_does_next(self):
         """The test takes the same steps after the upgrade."""
         from django.conf import settings
 
-        from relay import tasks
         from relay.delivery.models import Pause
 
         self.receiver.answers.clear()
         self.receiver.requests.clear()
         self.clock.advance(minutes=10)
-        tasks.replay(self.job.pk)
         self.facts["first"] = self.run_engine()
         Pause.objects.all().delete()
         settings.LARAVEL_PREVIOUS_KEYS = [PREVIOUS_APP_KEY.encode()]
@@ -179,6 +288,11 @@ class Recording:
         self.facts["then"] = self.run_engine()
         self.facts["flags"] = {table: self.host.flags(table) for table in ("tag_history", "friend_info_history")}
         self.facts["errors"] = self.host.errors()
+        settings.RELAY_LME_CATCH_UP, self.facts["caught_up"] = timedelta(hours=24), []
+        for _ in range(4):
+            self.clock.advance(minutes=16)
+            self.engine.run_jobs()
+            self.facts["caught_up"] += self.run_engine()
 
     def run_engine(self):
         self.engine.run()
@@ -197,8 +311,9 @@ def dump(server):
                 if database == "relay":
                     cursor.execute(f"SHOW CREATE TABLE {table}")
                     yield re.sub(r"\s*\n\s*", " ", cursor.fetchone()[1]) + ";"
-                cursor.execute(f"SELECT * FROM {table}")
-                columns = ", ".join(f"`{column[0]}`" for column in cursor.description)
+                cursor.execute(f"SHOW COLUMNS FROM {table} WHERE extra NOT LIKE '% GENERATED'")
+                columns = ", ".join(f"`{column[0]}`" for column in cursor.fetchall())
+                cursor.execute(f"SELECT {columns} FROM {table}")
                 rows = [f"({', '.join(literal(connection, value) for value in row)})" for row in cursor.fetchall()]
                 if rows:
                     yield f"INSERT INTO `{table}` ({columns}) VALUES\n" + ",\n".join(rows) + ";"
@@ -214,10 +329,17 @@ def main(server_binary, output):
         site.migrate()
         site.reset()
         recording = Recording(site)
+        recording.write_baseline()
+        recording.write_catching_up()
+        recording.write_replays()
+        recording.write_ordered_work()
+        recording.write_platform()
         recording.write_history()
         recording.write_attempted_work()
         recording.write_waiting_work()
         recording.write_half_done_jobs()
+        recording.write_claims()
+        recording.write_alerts()
         recording.write_people()
         recording.note_what_the_api_says()
         Path(f"{output}.sql").write_text("\n".join(dump(site.server)) + "\n")
