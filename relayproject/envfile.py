@@ -20,8 +20,8 @@ _LINE = re.compile(
         (?:(?:\s+|(?<=['"])(?=\#\s))\#.*)?""",
     re.VERBOSE,
 )
-# The host's own line, pasted whole or after our name for it.
-_LARAVEL_LINE = re.compile(r"^(?:LARAVEL_APP_KEY\s*=\s*)?APP_KEY(?=\s*=)")
+# The host's own line, pasted after our name for it.
+_OUR_NAME_FIRST = re.compile(r"^LARAVEL_(?:APP_KEY|PREVIOUS_KEYS)\s*=\s*(?=APP_(?:KEY|PREVIOUS_KEYS)\s*=)")
 
 
 def load(project_folder: Path) -> None:
@@ -46,7 +46,7 @@ def parse(text: str, origin: str) -> dict[str, str]:
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line or line.startswith("#"):
             continue
-        if "\0" in line or not (match := _LINE.fullmatch(_LARAVEL_LINE.sub("APP_KEY", line))):
+        if "\0" in line or not (match := _LINE.fullmatch(_OUR_NAME_FIRST.sub("", line))):
             # Anything but a name in capitals may be the rest of a secret from the line above.
             named = re.match(r"(?:export\s+)?([A-Z]+(?:_[A-Z]+)*)(?:[\s=:]|$)", line)
             raise ImproperlyConfigured(

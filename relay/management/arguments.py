@@ -31,3 +31,4 @@ def argument(read: Callable[[str], T]) -> Callable[[str], T]:
 
 
 host_time = argument(parsing.host_time)
+end_time = argument(parsing.end_time)

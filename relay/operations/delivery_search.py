@@ -74,7 +74,7 @@ class DeliveryQuery:
 
     def waiting(self) -> QuerySet[Queued]:
         """Returns the matching deliveries that are still in the queue."""
-        times = non_empty(queued_at__gte=self.since, queued_at__lt=self.until)
+        times = non_empty(queued_at__gte=self.since, queued_at__lte=self.until)
         chosen = non_empty(destination__in=self.destinations, source=self.source, delivery__cause=self.cause)
         chosen &= non_empty(delivery__event_type=self.event_type)
         part = {HELD: Q(held_since__isnull=False), RETRYING: Q(attempts__gt=0)}.get(self.state, Q())
@@ -114,7 +114,7 @@ class DeliveryQuery:
         return Search(ranges, "finished_at", unindexed & non_empty(cause=self.cause), window)
 
     def _finish_times(self) -> Q:
-        return non_empty(finished_at__gte=self.since, finished_at__lt=self.until)
+        return non_empty(finished_at__gte=self.since, finished_at__lte=self.until)
 
     def _destination_ranges(self) -> list[Q]:
         if len(self.destinations) > _MAX_RANGES:

@@ -31,8 +31,10 @@ def age(time: datetime) -> str:
 
 
 def wall_time(time: datetime) -> str:
-    """Writes a time in the current time zone, without that zone, as the search forms accept it."""
-    return f"{timezone.localtime(time):%Y-%m-%d %H:%M:%S}"
+    """Writes a time as the search forms accept it. It names its offset only in an hour that comes twice."""
+    local = timezone.localtime(time)
+    comes_twice = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+    return (local if comes_twice else local.replace(tzinfo=None)).isoformat(" ", "seconds")
 
 
 def counted(count: int, one: str = "delivery", many: str = "deliveries") -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import datetime, time, timedelta
+from datetime import UTC, datetime, time, timedelta
 from functools import partial
 
 from django.utils import timezone
@@ -18,6 +18,18 @@ from relay.text import tidy
 
 _UNITS = {"M": "minutes", "H": "hours", "D": "days"}
 _QUOTED_LENGTH = 80
+# Ways to write a date, a time or a span, each with its plain form. They apply in this order, to upper-case text.
+_SPELLINGS = (
+    (r"^([0-9]+) ?(?:分前|PHÚT TRƯỚC)$", r"\1M"),
+    (r"^([0-9]+) ?(?:時間前|GIỜ TRƯỚC)$", r"\1H"),
+    (r"^([0-9]+) ?(?:日前|NGÀY TRƯỚC)$", r"\1D"),
+    (r"^([0-9]{4}) ?[年/.ー−‐] ?([0-9]{1,2}) ?[月/.ー−‐] ?([0-9]{1,2})", r"\1-\2-\3"),
+    (r"^(?:NGÀY )?([0-9]{1,2}) THÁNG ([0-9]{1,2}),? (?:NĂM )?([0-9]{4})", r"\3-\2-\1"),
+    (r" ?(?:日 ?\(.\)|日|\(.\)) ?", " "),  # the day of the week may follow in brackets
+    (r"([0-9]{1,2}) ?時$", r"\1:00"),
+    (r"([0-9]{1,2}) ?(?:時|H|GIỜ) ?([0-9]{1,2}) ?(?:分|PHÚT)?", r"\1:\2 "),
+    (r" +([0-9]{1,2}) ?秒", r":\1"),
+)
 
 
 def number(text: str) -> int:
@@ -29,21 +41,12 @@ def number(text: str) -> int:
 
 def host_time(text: str) -> datetime:
     """Reads a date, a time, `now`, or a span such as `2h` before now. With no zone, it is in the host's."""
-    cleaned = tidy(text).upper().replace("/", "-")
-    if cleaned == "NOW":
-        return clock.now()
-    if span := re.fullmatch(r"([0-9]{1,4}) ?([MHD])(?: AGO)?", cleaned):
-        return clock.now() - timedelta(**{_UNITS[span[2]]: int(span[1])})
-    if re.fullmatch(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?", cleaned):  # a time of today
-        cleaned = f"{timezone.localdate(clock.now())} {cleaned}"
-    # Pages print a time with the name of its zone, such as JST.
-    wall_time, zone = re.fullmatch(r"(.*?)(?: ([A-Z]{3,5}))?", cleaned).groups()  # type: ignore[union-attr]
-    parsed = _date_or_time(f"{wall_time}Z" if zone == "UTC" else wall_time)
-    if parsed and timezone.is_naive(parsed):
-        parsed = timezone.make_aware(parsed)
-    if parsed is None or zone not in (None, parsed.tzname()):
-        raise _refusal(_("“%(text)s” is not a time. Write it like 2026-12-01 09:00, 2026-12-01, 2h or now."), text)
-    return parsed
+    return _period(text)[0]
+
+
+def end_time(text: str) -> datetime:
+    """Reads the end of a range, and returns the last moment in it: `14:05` includes that minute, and a date its day."""
+    return _period(text)[1]
 
 
 def destinations(text: str) -> tuple[str, ...]:
@@ -87,6 +90,31 @@ def delivery_id(text: str) -> str:
     return "-".join(match.groups())
 
 
+def _period(text: str) -> tuple[datetime, datetime]:
+    """Returns the first and last moment that a typed time stands for, in UTC.
+
+    When clocks go back, an hour comes twice. A time in it stands for both, unless it names its zone.
+    """
+    plain = tidy(text).upper()
+    for spelling, plain_form in _SPELLINGS:
+        plain = " ".join(re.sub(spelling, plain_form, plain).split())
+    now = clock.now()
+    if plain == "NOW":
+        return now, now
+    if span := re.fullmatch(r"([0-9]{1,4}) ?([MHD])(?: AGO)?", plain):
+        moment = now - timedelta(**{_UNITS[span[2]]: int(span[1])})
+        return moment, moment
+    if re.match(r"[0-9]{1,2}:", plain):  # a time of today
+        plain = f"{timezone.localdate(now)} {plain}"
+    # Pages print a time with the name of its zone, such as JST.
+    wall_time, zone = re.fullmatch(r"(.*?)(?: ([A-Z]{3,5}))?", plain).groups()  # type: ignore[union-attr]
+    start = _date_or_time(f"{wall_time}Z" if zone == "UTC" else wall_time)
+    if start is None or not (starts := _moments(start, zone)):
+        raise _refusal(_("“%(text)s” is not a time. Write it like 2026-12-01 09:00, 2026-12-01, 2h or now."), text)
+    end = start + _precision(wall_time) - timedelta.resolution
+    return min(starts), max(_moments(end, zone) or _moments(end, None))
+
+
 def _date_or_time(text: str) -> datetime | None:
     try:
         day = parse_date(text)
@@ -94,6 +122,23 @@ def _date_or_time(text: str) -> datetime | None:
     except ValueError:
         return None
     return parsed if parsed and 1970 < parsed.year < 9999 else None
+
+
+def _moments(wall_time: datetime, zone_name: str | None) -> list[datetime]:
+    """Returns the moments at which a clock shows this time, and this name of a zone if one is given."""
+    zone = wall_time.tzinfo or timezone.get_current_timezone()
+    readings = [wall_time.replace(tzinfo=zone, fold=fold) for fold in (0, 1)]
+    return [reading.astimezone(UTC) for reading in readings if zone_name in (None, reading.tzname())]
+
+
+def _precision(text: str) -> timedelta:
+    """Returns the smallest unit that a valid date or time names."""
+    if parse_date(text):
+        return timedelta(days=1)
+    if re.search(r"[.,][0-9]", text):
+        return timedelta.resolution
+    has_seconds = re.search(r"[T ](?:[0-9]+:[0-9]+:|[0-9]{6})", text)
+    return timedelta(seconds=1) if has_seconds else timedelta(minutes=1)
 
 
 def _number_on(integration: IntegrationConfig, channel: Channel, text: str) -> int | None:

@@ -34,7 +34,11 @@ RELAY_CHANNELS = sorted(
 
 _KEY = "the host's APP_KEY: 32 characters, or base64: and 32 bytes in base64"
 LARAVEL_APP_KEY = env.read("LARAVEL_APP_KEY", parse_key, None, _KEY, secret=True)
-LARAVEL_PREVIOUS_KEYS = env.items("LARAVEL_PREVIOUS_KEYS", parse_key, "", f"older values of {_KEY}", secret=True)
+LARAVEL_PREVIOUS_KEYS = [
+    key
+    for name in ("LARAVEL_PREVIOUS_KEYS", "APP_PREVIOUS_KEYS")
+    for key in env.items(name, parse_key, "", f"older values of {_KEY}", secret=True)
+]
 
 RELAY_LME_TIMEOUT = env.seconds("RELAY_LME_TIMEOUT_SECONDS", 15, 0.1, 300)
 RELAY_LME_RETRY = env.seconds("RELAY_LME_RETRY_SECONDS", 60, 0, 86_400)

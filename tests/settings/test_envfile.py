@@ -93,6 +93,18 @@ def test_a_key_pasted_from_laravel(from_file, line):
     assert from_file(line).LARAVEL_APP_KEY == KEY
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        f'APP_PREVIOUS_KEYS="{LARAVEL}, {"o" * 32}"',
+        f"LARAVEL_PREVIOUS_KEYS=APP_PREVIOUS_KEYS={LARAVEL},{'o' * 32},",
+        f"LARAVEL_PREVIOUS_KEYS={LARAVEL}\nAPP_PREVIOUS_KEYS={'o' * 32}",
+    ],
+)
+def test_previous_keys_pasted_from_laravel(from_file, lines):
+    assert from_file(lines).LARAVEL_PREVIOUS_KEYS == [KEY, b"o" * 32]
+
+
 def test_a_raw_laravel_key_with_signs_in_it(from_file):
     key = "$ome#raw@key%20with/signs?32=chr"
     assert key.encode() == from_file(f"LARAVEL_APP_KEY={key}").LARAVEL_APP_KEY

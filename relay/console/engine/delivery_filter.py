@@ -14,6 +14,7 @@ from relay.console.frame.filters import (
     ParsedField,
     cause_field,
     choice_field,
+    end_time_field,
     parse_source_row,
     source_field,
     source_in_label,
@@ -68,7 +69,7 @@ class DeliveryFilter(Filter):
     row = ParsedField(parse_source_row, gettext_lazy("Source row"))
     event_type = ParsedField(_parse_event_type, gettext_lazy("Event type"))
     since = time_field(gettext_lazy("From"))
-    until = time_field(gettext_lazy("Before"))
+    until = end_time_field()
     thorough = forms.BooleanField(required=False, widget=forms.HiddenInput)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -1,6 +1,6 @@
 """The front page, and the full list of failing destinations."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest, HttpResponse
@@ -83,5 +83,6 @@ def _series(day: last_day.DaySummary, state: str) -> Series:
     bars = []
     for hour, count in counts.items():
         percent = max(round(100 * count / peak), 3) if count else 0
-        bars.append(Bar(hour, count, percent, links.deliveries(state=state, since=hour, until=hour + last_day.HOUR)))
+        last_second = hour + last_day.HOUR - timedelta(seconds=1)
+        bars.append(Bar(hour, count, percent, links.deliveries(state=state, since=hour, until=last_second)))
     return Series(state, str(STATE_LABELS[state]), peak, bars)

@@ -14,7 +14,15 @@ from relay.console.engine import replay_results, replay_summaries
 from relay.console.engine.replay_summaries import SupersededForm
 from relay.console.frame import lists
 from relay.console.frame.actions import Action, NothingDone
-from relay.console.frame.filters import PAGE_SIZE, Filter, ParsedField, cause_field, source_field, time_field
+from relay.console.frame.filters import (
+    PAGE_SIZE,
+    Filter,
+    ParsedField,
+    cause_field,
+    end_time_field,
+    source_field,
+    time_field,
+)
 from relay.console.frame.pages import Pages
 from relay.console.frame.responses import show
 from relay.delivery import clock
@@ -30,7 +38,7 @@ _PREVIEWED = 2000
 
 class FailuresForm(Filter):
     since = time_field(gettext_lazy("Failed from"), required=True)
-    until = time_field(gettext_lazy("Before"))
+    until = end_time_field()
     destination = ParsedField(parsing.destinations, gettext_lazy("Destination"), gettext_lazy("All"))
     source = source_field()
     cause = cause_field()

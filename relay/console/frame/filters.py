@@ -66,6 +66,11 @@ def time_field(label: "StrOrPromise", **options: Any) -> ParsedField:
     return ParsedField(parsing.host_time, label, gettext_lazy("2026-12-01, or 2h"), **options)
 
 
+def end_time_field() -> ParsedField:
+    """Returns the field for the end of a range. Its value is the last moment of the minute or day that was typed."""
+    return ParsedField(parsing.end_time, gettext_lazy("To"), gettext_lazy("2026-12-01, or 2h"))
+
+
 def choice_field(label: "StrOrPromise", choices: Callable[[], Any]) -> forms.ChoiceField:
     """Returns an optional choice. `choices` gives pairs of a value and a label."""
     return forms.ChoiceField(label=label, choices=lambda: [ANY, *choices()], required=False)

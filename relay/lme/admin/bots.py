@@ -22,6 +22,7 @@ from relay.lme.admin.errors import explain
 from relay.lme.admin.pages import HostPages, bot_label, parse_bot
 from relay.lme.admin.trace import SendSkipped, trace_page
 from relay.lme.bots import health as bot_health
+from relay.lme.bots import unknown
 from relay.lme.bots.bot_settings import ChannelColumns
 from relay.lme.catch_up import ledger, progress
 from relay.lme.error_log import error_search
@@ -84,7 +85,7 @@ class BotPages(HostPages):
     def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
         if not (setting := BotSetting.objects.filter(bot_id=number).first()):
             warning = _("Bot %(number)d has no setting row, so all of its rows are skipped.")
-            messages.warning(request, warning % {"number": number})
+            messages.warning(request, unknown.bot(number) or warning % {"number": number})
             return redirect(links.deliveries(q=str(number)))
         (health,) = bot_health.read([setting])
         queues = (Queued.objects.filter(destination=channel.destination) for channel in health.channels)

@@ -10,10 +10,20 @@ from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console.frame.filters import ANY, PAGE_SIZE, Filter, ParsedField, choice_field, parse_source_row, time_field
+from relay.console.frame.filters import (
+    ANY,
+    PAGE_SIZE,
+    Filter,
+    ParsedField,
+    choice_field,
+    end_time_field,
+    parse_source_row,
+    time_field,
+)
 from relay.console.frame.responses import show
 from relay.delivery.models import Delivery
 from relay.lme.admin.pages import HostPages, parse_bot
+from relay.lme.bots import unknown
 from relay.lme.error_log import error_csv, error_search
 from relay.lme.models import ErrorRow
 from relay.operations import explanations
@@ -49,7 +59,7 @@ class ErrorFilter(Filter):
     )
     code = choice_field(gettext_lazy("Code"), lambda: [(code, code) for code in explanations.CODES])
     since = time_field(gettext_lazy("From"))
-    until = time_field(gettext_lazy("Before"))
+    until = end_time_field()
 
     def query(self) -> error_search.ErrorQuery:
         return error_search.ErrorQuery(**self.chosen("bot", "row", "channel", "code", "since", "until"))
@@ -68,9 +78,10 @@ class ErrorPages(HostPages):
         search = query.search()
         page = search.page(form.cleaned_data["before"], PAGE_SIZE)
         rows = explain(error_search.load(page.ids))
-        return show(
-            request, "lme/errors.html", self.list_title(), form=form, query=query, search=search, page=page, errors=rows
-        )
+        context = {"form": form, "query": query, "search": search, "page": page, "errors": rows}
+        if query.bot is not None and not rows:
+            context["unknown"] = unknown.bot(query.bot)
+        return show(request, "lme/errors.html", self.list_title(), **context)
 
     def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
         error = get_object_or_404(ErrorRow, pk=number)

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy, ngettext
 
 from relay.console.display import links
 from relay.console.frame.actions import Action, NothingDone
-from relay.console.frame.filters import Filter, ParsedField, time_field
+from relay.console.frame.filters import Filter, ParsedField, end_time_field, time_field
 from relay.console.frame.questions import Question
 from relay.console.frame.responses import show
 from relay.delivery import clock
@@ -27,7 +27,7 @@ class TraceFilter(Filter):
     bot = ParsedField(parse_bot, gettext_lazy("Bot"), "12", required=True)
     friend = ParsedField(query.parse_friend, gettext_lazy("Friend"), widget=forms.TextInput({"size": 34}))
     since = time_field(gettext_lazy("From"))
-    until = time_field(gettext_lazy("To"))
+    until = end_time_field()
     after = ParsedField(query.parse_position, gettext_lazy("Page"), widget=forms.HiddenInput)
     before = None  # type: ignore[assignment]  # This is how a Django form drops an inherited field.
 
@@ -40,7 +40,7 @@ class TraceFilter(Filter):
         """Returns what to trace. With no start, the range is the hour before its end."""
         values = self.cleaned_data
         until = values["until"] or clock.now()
-        since = values["since"] or until - _DEFAULT_RANGE
+        since = values["since"] or until - _DEFAULT_RANGE + timedelta.resolution
         return query.TraceQuery(values["bot"], since, until, values["friend"], values["after"] or {})
 
 
@@ -59,8 +59,10 @@ def trace_page(request: HttpRequest) -> HttpResponse:
         form=form,
         trace=trace,
         next_url=trace.rest and links.to("lme_botsetting_trace", **same, after=query.format_position(trace.rest)),
-        send_url=links.to("lme_botsetting_send_skipped", **same, after=query.format_position(asked.after)),
-        has_skipped=any(entry.can_be_sent for entry in trace.entries),
+        first_url=links.to("lme_botsetting_trace", **same),
+        # The action takes the whole range, whichever page it is pressed on.
+        send_url=links.to("lme_botsetting_send_skipped", **same),
+        may_have_skipped=trace.rest or asked.after or any(entry.can_be_sent for entry in trace.entries),
         related_links=[links.Link(bot_label(asked.bot), links.to("lme_botsetting_change", asked.bot))],
     )
 

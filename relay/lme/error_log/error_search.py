@@ -9,6 +9,7 @@ from django.db.models import Q
 from relay.delivery.integration.channel import channel_of, destination_name, number_of
 from relay.delivery.models import Delivery
 from relay.lme.bots.bot_settings import LINE, LME
+from relay.lme.host import wall_clock
 from relay.lme.host.tables import Tags
 from relay.lme.models import CallbackEvent, ErrorRow, FriendInfoHistory, TagHistory
 from relay.operations.delivery_search import deliveries_of_row
@@ -32,7 +33,8 @@ class ErrorQuery:
     until: datetime | None = None
 
     def search(self) -> Search:
-        times = non_empty(occurred_at__gte=self.since, occurred_at__lt=self.until)
+        first, last = wall_clock.between(self.since, self.until)
+        times = non_empty(occurred_at__gte=first, occurred_at__lte=last)
         unindexed = non_empty(error_code=self.code) & self._about_row()
         if self.bot is None:
             return Search([ErrorRow.objects.all()], "pk", unindexed & times & non_empty(channel=self.channel), WINDOW)
@@ -90,6 +92,7 @@ def deliveries_of(errors: Sequence[ErrorRow]) -> dict[int, Delivery]:
     for error in errors:
         for delivery in by_first_row.get((source_of(error), error.queue_id, destination_of(error)), ()):
             # A source row's id can be used again, by a delivery that came after the error.
-            if error.occurred_at and delivery.created_at < error.occurred_at + timedelta(seconds=1):
+            # If the error's time came twice, this takes the second.
+            if error.occurred_at and delivery.created_at - error.occurred_at.replace(fold=1) < timedelta(seconds=1):
                 found[error.pk] = delivery
     return found

@@ -10,6 +10,8 @@ from datetime import datetime
 from time import monotonic
 from typing import Any
 
+from django.utils import timezone
+
 from relay.delivery import clock, sql
 from relay.lme.host import wall_clock
 from relay.lme.host.tables import SourceTable
@@ -93,7 +95,8 @@ class CursorFinder:
         """Returns the fields of a `Scan` whose cursor is at this row."""
         found = self._table.select_by_id("CAST(created_at AS CHAR)", [cursor])
         created_at = wall_clock.read(found[0][0]) if found else None
-        time = wall_clock.write(created_at or clock.now())
+        # The text may come twice, and `earliest` needs the first time.
+        time = wall_clock.earliest(timezone.localtime(created_at).replace(fold=0) if created_at else clock.now())
         return {"cursor": cursor, "cursor_fingerprint": self._fingerprint(cursor), "cursor_time": time}
 
     def read_page(self, scan: Scan) -> Page:

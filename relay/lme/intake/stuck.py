@@ -27,8 +27,8 @@ def find(table: SourceTable, position: int, limit: int) -> Stuck | None:
         f" WHERE {_not_dealt_with(table, position)} ORDER BY id LIMIT {limit:d}"
     )
     ((count, first_id),) = sql.select(
-        f"SELECT COUNT(*), MIN(id) FROM ({oldest_rows}) r WHERE NOT ready AND created_at BETWEEN %s AND %s",
-        [_AFTER_ZERO_DATE, wall_clock.write(clock.now() - settings.RELAY_LME_STUCK_AFTER)],
+        f"SELECT COUNT(*), MIN(id) FROM ({oldest_rows}) r WHERE NOT ready AND created_at > %s AND created_at < %s",
+        [_AFTER_ZERO_DATE, wall_clock.earliest(clock.now() - settings.RELAY_LME_STUCK_AFTER)],
         table.using,
     )
     return Stuck(count, _problem(table, count, first_id)) if count else None

@@ -15,6 +15,25 @@ from relay.lme.trace.search import SourceRow
 
 _USER_ID = re.compile(rb'"userId"\s*:\s*"([\w-]{1,128})"')
 _TEXT_LENGTH = 200
+_CHANGES = {
+    "add": _("Tag %(id)s added"),
+    "remove": _("Tag %(id)s removed"),
+    "set": _("Field %(id)s set"),
+    "clear": _("Field %(id)s cleared"),
+    "today": _("Field %(id)s set to today"),
+    "point_replace": _("Points in field %(id)s set"),
+    "point_plus": _("Points added to field %(id)s"),
+    "point_minus": _("Points taken from field %(id)s"),
+    "point_clear": _("Points in field %(id)s cleared"),
+}
+_EVENT_TYPES = {
+    "message": _("Message from a friend"),
+    "follow": _("Added as a friend"),
+    "unfollow": _("Blocked by a friend"),
+    "postback": _("Button pressed (postback)"),
+    "tag": _("Change to a tag"),
+    "friend_info": _("Change to a field"),
+}
 
 
 class Status(TextChoices):
@@ -52,6 +71,13 @@ class Entry:
     superseded_by: int | None = None
     delivery: Delivery | None = None
     error_row: int | None = None
+
+    @property
+    def summary(self) -> str:
+        """What happened, in the page's language. An event that is not known goes by the host's name for it."""
+        if text := _CHANGES.get(self.action):
+            return str(text) % {"id": self.item}
+        return str(_EVENT_TYPES.get(self.event_type, self.event_type[:40]))
 
 
 def describe(table: SourceTable, found: SourceRow, row: Row) -> Entry:

@@ -24,6 +24,8 @@ from relay.lme.trace import waiting
 from relay.lme.trace.entries import Entry, Status
 from relay.lme.writeback.flags import Flag
 
+_LONGEST_CLOCK_CHANGE = timedelta(hours=1)
+
 
 class Outcomes:
     """Explains the entries of one bot in one table."""
@@ -116,7 +118,7 @@ class Outcomes:
         errors = ErrorRow.objects.filter(
             bot_id=self._bot,
             channel=self._columns.number,
-            occurred_at__range=(min(starts).replace(microsecond=0), max(ends)),
+            occurred_at__range=wall_clock.between(min(starts) - _LONGEST_CLOCK_CHANGE, max(ends)),
             queue_id__in={_first_row(entry) for entry in entries},
         )
         found = {(row, kind): pk for pk, row, kind in errors.values_list("pk", "queue_id", "event_type")}

@@ -23,6 +23,8 @@ class TraceQuery:
     after: Mapping[int, int] = field(default_factory=dict)
     """Continues a trace that was cut: for each table's number, the last id that was searched. Others are left out."""
     limit: int = PAGE_SIZE
+    only_skipped: bool = False
+    """Leaves out the rows whose flag says that they were not skipped."""
 
 
 def parse_friend(text: str) -> int | str:

@@ -19,6 +19,7 @@ def as_json(trace: Trace, *, with_values: bool) -> dict[str, Any]:
         "since": _iso(query.since),
         "until": _iso(query.until),
         "friend": query.friend,
+        "unknown": trace.unknown or None,
         "complete": not trace.notes,
         "notes": [{"table": note.table, "text": note.text, "index": note.index_sql or None} for note in trace.notes],
         "next": format_position(trace.rest) or None,
@@ -29,6 +30,8 @@ def as_json(trace: Trace, *, with_values: bool) -> dict[str, Any]:
 def as_lines(trace: Trace, *, with_values: bool) -> Iterator[str]:
     query = trace.query
     yield f"Rows of bot {query.bot} from {zoned_time(query.since)} to {zoned_time(query.until)}: {len(trace.entries):,}"
+    if trace.unknown:
+        yield trace.unknown
     for entry in trace.entries:
         yield ""
         yield _heading(entry) + (f"  {entry.private_text!r}" if with_values and entry.private_text else "")

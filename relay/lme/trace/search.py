@@ -14,6 +14,7 @@ from relay.delivery import sql
 from relay.lme.host import wall_clock
 from relay.lme.host.tables import History, SourceTable
 from relay.lme.trace.query import TraceQuery
+from relay.lme.writeback.flags import Flag
 
 MAX_ROWS_READ = 100_000
 """The most rows of one table that one trace makes the host read."""
@@ -72,17 +73,17 @@ def find(table: SourceTable, query: TraceQuery, line_id: str = "") -> Found:
 def _id_range(table: SourceTable, query: TraceQuery) -> tuple[int, int]:
     """Returns the first and last id between which the rows of the query's time range lie."""
     lowest, highest = table.select("MIN(id)")[0][0] or 0, table.last_id()
-    first, _ = _bisect(table, lowest, highest, query.since - _TIME_MARGIN)
-    _, last = _bisect(table, first, highest, query.until + _TIME_MARGIN)
+    first, _ = _bisect(table, lowest, highest, wall_clock.earliest(query.since - _TIME_MARGIN))
+    _, last = _bisect(table, first, highest, wall_clock.latest(query.until + _TIME_MARGIN))
     return max(first - _ID_MARGIN, lowest), min(last + _ID_MARGIN, highest)
 
 
-def _bisect(table: SourceTable, low: int, high: int, time: datetime) -> tuple[int, int]:
-    """Returns two ids that are close together, between which the table passes this time."""
+def _bisect(table: SourceTable, low: int, high: int, wall_time: str) -> tuple[int, int]:
+    """Returns two ids that are close together, between which the table passes this time on its clock."""
     while high - low > _PRECISION:
         middle = (low + high) // 2
         found = _time_near(table, middle)
-        if found is None or found < time:
+        if found is None or wall_clock.write(found) < wall_time:
             low = middle
         else:
             high = middle
@@ -123,11 +124,12 @@ def _matching(table: SourceTable, scan: str, first: int, last: int, query: Trace
     """Returns one row more than the limit, if there are that many."""
     about_friend, params = _about_friend(table, query.friend, line_id)
     flag = f"`{table.flag}`" if table.flag else "NULL"
+    of_state = f"{flag} = {Flag.SKIPPED}" if query.only_skipped and table.flag else "TRUE"
     rows = sql.select(
         f"SELECT id, CAST(created_at AS CHAR), {flag}, {table.pending}, {table.ready}, {table.unwanted} FROM {scan}"
         f" WHERE id BETWEEN {first:d} AND {last:d} AND bot_id = {query.bot:d} AND created_at BETWEEN %s AND %s"
-        f" AND {about_friend} ORDER BY id LIMIT {query.limit + 1:d}",
-        [wall_clock.write(query.since), wall_clock.write(query.until), *params],
+        f" AND {about_friend} AND {of_state} ORDER BY id LIMIT {query.limit + 1:d}",
+        [wall_clock.earliest(query.since), wall_clock.latest(query.until), *params],
         table.using,
     )
     return [SourceRow(pk, wall_clock.read(time), flag, *map(bool, states)) for pk, time, flag, *states in rows]

@@ -27,6 +27,7 @@ MAX_ROWS = 10_000
 """The most rows of each table that one action looks at."""
 
 _EVENTS_PER_STEP = 100
+_MOST_SEARCHES = 20
 
 
 @dataclass
@@ -75,12 +76,14 @@ class Plan:
         sentences = [text % {"count": count} for count, text in counted if count]
         if self.ends_early and any(entry.item is not None for entry in self.entries):
             sentences.append(_("If later rows were skipped too, include them: they may supersede some of these."))
+        if self.trace.unknown:
+            sentences.append(self.trace.unknown)
         return [*sentences, *self.blocked, *(note.text for note in self.trace.notes)]
 
 
 def plan(query: TraceQuery) -> Plan:
     """Traces the query, and chooses the skipped rows that can be sent."""
-    result = Plan(tracing.run(replace(query, limit=MAX_ROWS)))
+    result = Plan(_trace_skipped(query))
     for channel in channels.enabled():
         names = {source.name for source in channel.sources}
         if skipped := [entry for entry in result.trace.entries if entry.can_be_sent and entry.table.name in names]:
@@ -102,6 +105,19 @@ def send(chosen: Plan) -> int:
         if replay.replay([delivery], enabled, skip_superseded=True).queued:
             queued += rows
     return queued + sum(_take_in(sources[name], sorted(ids)) for name, ids in by_table.items())
+
+
+def _trace_skipped(query: TraceQuery) -> tracing.Trace:
+    """Traces the skipped rows. It goes on where a search was cut, until it has enough or has searched long enough."""
+    entries: list[Entry] = []
+    part = replace(query, limit=MAX_ROWS, only_skipped=True)
+    for _search in range(_MOST_SEARCHES):
+        trace = tracing.run(part)
+        entries += [entry for entry in trace.entries if entry.can_be_sent]
+        if not trace.rest or trace.unreachable or len(entries) >= MAX_ROWS:
+            break
+        part = replace(part, after=trace.rest)
+    return replace(trace, query=query, entries=entries, unknown="" if entries else trace.unknown)
 
 
 def _plan_channel(result: Plan, channel: BotChannel, skipped: Sequence[Entry]) -> None:

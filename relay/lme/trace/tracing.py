@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from relay.delivery import sql
 from relay.languages import zoned_time
 from relay.lme import channels
+from relay.lme.bots import unknown
 from relay.lme.bots.bot_settings import ChannelColumns
 from relay.lme.host.tables import History, SourceTable
 from relay.lme.intake.source import Intake
@@ -40,6 +41,8 @@ class Trace:
     rest: dict[int, int] = field(default_factory=dict)
     """The `after` of a query that goes on where this one stopped. It is empty if there is no more."""
     unreachable: bool = False
+    unknown: str = ""
+    """Why there are no entries, if the bot or the friend does not exist."""
 
 
 def run(query: TraceQuery) -> Trace:
@@ -54,6 +57,8 @@ def run(query: TraceQuery) -> Trace:
                     values = {"table": source.name, "problem": databases.explain(source.table.using, error)}
                     trace.notes.append(Note(source.name, _("%(table)s could not be searched. %(problem)s") % values))
                     trace.unreachable = True
+    if not trace.entries and not trace.unreachable:
+        trace.unknown = unknown.bot(query.bot) or ("" if query.friend is None else unknown.friend(query.friend))
     trace.entries.sort(key=lambda entry: (entry.row.created_at or query.since, entry.table.number, entry.row.id))
     return trace
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from django.db import OperationalError
@@ -67,14 +68,14 @@ def _record(columns: ChannelColumns, bot: int, reports: Sequence[Report]) -> Non
     A crash can bring the same reports again. The error rows show what was recorded before, so nothing counts twice.
     """
     _lock_settings_row(columns, bot)
-    times = [wall_clock.write(report.finished_at) for report in reports]
-    recorded = _recorded_errors(columns, bot, since=min(times))
-    last_recorded_at = max((time for time, _, _ in recorded), default="")
+    recorded = _recorded_errors(columns, bot, since=min(report.finished_at for report in reports))
+    last_recorded_at = max(filter(None, map(wall_clock.read, {time for time, _, _ in recorded})), default=None)
     errors: list[_NewError] = []
     resets, new_failures = False, 0
-    for report, time in zip(reports, times, strict=True):
+    for report in reports:
+        time = wall_clock.write(report.finished_at)
         if not _is_error(report):
-            if time >= last_recorded_at:
+            if last_recorded_at is None or report.finished_at >= last_recorded_at:
                 resets, new_failures = True, 0
         elif (time, report.event_type, report.reference) in recorded:
             # The counter already includes this failure, and all that came before it.
@@ -90,13 +91,13 @@ def _record(columns: ChannelColumns, bot: int, reports: Sequence[Report]) -> Non
         _set_counter(columns, bot, f"{columns.counter} + {new_failures}", has_room)
 
 
-def _recorded_errors(columns: ChannelColumns, bot: int, since: str) -> set[tuple[str, str, int]]:
+def _recorded_errors(columns: ChannelColumns, bot: int, since: datetime) -> set[tuple[str, str, int]]:
     """Returns the time, event type and source row of each error row."""
     statement = (
         "SELECT CAST(occurred_at AS CHAR), event_type, queue_id FROM webhook_relay_error"
         " WHERE bot_id = %s AND channel = %s AND occurred_at >= %s"
     )
-    return set(sql.select(statement, [bot, columns.number, since], MAIN))
+    return set(sql.select(statement, [bot, columns.number, wall_clock.earliest(since)], MAIN))
 
 
 def _new_error(columns: ChannelColumns, report: Report, time: str) -> _NewError:

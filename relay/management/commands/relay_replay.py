@@ -13,7 +13,7 @@ from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.replays import replay_jobs
 from relay.delivery.replays.replay import replayable
 from relay.delivery.worker import schema
-from relay.management.arguments import agrees, argument, host_time
+from relay.management.arguments import agrees, argument, end_time, host_time
 from relay.operations import parsing, replays
 from relay.operations.delivery_search import source_names
 from relay.operations.formatting import counted, wall_time
@@ -36,7 +36,7 @@ class Command(BaseCommand):
         parser.add_argument(
             "--since", type=host_time, metavar="TIME", help="like '2026-12-01 09:00', or 2h for 2 hours ago"
         )
-        parser.add_argument("--until", type=host_time, metavar="TIME", help="the end of the range; now if left out")
+        parser.add_argument("--until", type=end_time, metavar="TIME", help="the last minute or day; now if left out")
         parser.add_argument(
             "--destination",
             "--bot",

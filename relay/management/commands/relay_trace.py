@@ -11,7 +11,7 @@ from relay.delivery.worker import schema
 from relay.languages import zoned_time
 from relay.lme.admin.pages import parse_bot
 from relay.lme.trace import query, report, skipped, tracing
-from relay.management.arguments import agrees, argument, host_time
+from relay.management.arguments import agrees, argument, end_time, host_time
 from relay.operations import parsing
 
 
@@ -34,7 +34,7 @@ class Command(BaseCommand):
             metavar="TIME",
             help="like '2026-12-01 14:00', or 2h",
         )
-        parser.add_argument("--until", type=host_time, metavar="TIME", help="the end of the range; now if left out")
+        parser.add_argument("--until", type=end_time, metavar="TIME", help="the last minute or day; now if left out")
         parser.add_argument("--friend", type=argument(query.parse_friend), help="L Message's number, or a LINE user id")
         parser.add_argument("--limit", type=argument(_limit), default=1000, help="rows of each table (default: 1000)")
         parser.add_argument(

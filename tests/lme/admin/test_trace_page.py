@@ -1,5 +1,8 @@
+import html
+import re
+
 from relay.delivery.models import Delivery
-from tests.console.browsing import BOTS, OVERVIEW, Page, agree, form_on, log_in, words
+from tests.console.browsing import BOTS, ERRORS, OVERVIEW, Page, agree, form_on, log_in, words
 from tests.operations.history import exhaust
 from tests.support.host import DELIVERED, SKIPPED, TAGS, TAKEN, ago
 
@@ -138,3 +141,28 @@ def test_rows_older_than_the_relays_records_are_left_out(operator, host, receive
     host.add_tags(1, [8], status_sync=SKIPPED, created_at=ago(days=2))
     page = words(ask_to_send(operator, "bot=1&since=40d&until=1d"))
     assert all(text in page for text in ("Send 1 skipped", "older than the relay's records", "If later rows were"))
+
+
+def test_the_button_on_a_later_page_sends_the_whole_range(operator, host, receiver, engine):
+    host.add_bot(1, lme=receiver.url())
+    host.add_tags(1, range(232), status_sync=SKIPPED)
+    second_page = html.unescape(re.search(r'rel="next" href="([^"]*)"', operator.get(TRACE, {"bot": 1}).text)[1])
+    assert "Queued 232 skipped rows" in words(agree(operator, ask_to_send(operator, second_page.partition("?")[2])))
+
+
+def test_an_end_includes_its_minute_or_day(operator, host):
+    host.add_bot(1)
+    host.add_tags(1, [7], created_at="2026-03-01 14:05:59")
+    host.add_tags(1, [8], created_at="2026-03-01 14:06:00")
+    host.add_tags(1, [9], created_at="2026-03-02 00:00:00")
+    for until, tags in (("2026-03-01 14:05", ["7"]), ("2026年3月1日", ["7", "8"])):
+        page = words(operator.get(TRACE, {"bot": 1, "since": "2026-03-01", "until": until}))
+        assert re.findall(r"Tag (\d) added", page) == tags
+
+
+def test_an_unknown_bot_or_friend_is_named(operator, host):
+    host.add_bot(1)
+    assert "Bot 2 is unknown" in words(operator.get(TRACE, {"bot": 2}))
+    assert "Bot 2 is unknown" in words(operator.get(ERRORS, {"bot": 2}))
+    for friend, is_unknown in (("99", True), ("U99", True), ("1", False), ("u1", False)):
+        assert ("is unknown" in words(operator.get(TRACE, {"bot": 1, "friend": friend}))) == is_unknown
