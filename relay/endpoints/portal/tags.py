@@ -9,7 +9,7 @@ from django.utils.translation import gettext, ngettext
 from relay.delivery.causes import Cause
 from relay.endpoints import contracts
 from relay.endpoints.models import Endpoint
-from relay.endpoints.portal import advice
+from relay.endpoints.sending import advice
 from relay.transport import mask
 
 register = template.Library()
