@@ -13,6 +13,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 LOCK_WAIT_TIMEOUT, DEADLOCK = 1205, 1213
+_SELECTS_PER_UNION = 400  # SQLite allows 500
 _NO_TABLE, _NO_COLUMN, _DENIED = 1146, 1054, (1142, 1143)
 # Every server that we support takes this much in one packet.
 _STATEMENT_BYTES = 3 * 1024 * 1024
@@ -140,6 +141,16 @@ def is_missing_column(error: DatabaseError) -> bool:
 
 def is_denied(error: DatabaseError) -> bool:
     return error.args[0] in _DENIED
+
+
+def select_each(selects: Sequence[str], params: Sequence[Any]) -> list[Any]:
+    """Returns the rows of many small SELECT statements, which all have equally many parameters, in few round trips."""
+    rows: list[Any] = []
+    each = len(params) // len(selects) if selects else 0
+    for start in range(0, len(selects), _SELECTS_PER_UNION):
+        end = start + _SELECTS_PER_UNION
+        rows += select(union(selects[start:end]), params[start * each : end * each])
+    return rows
 
 
 def union(selects: Iterable[str]) -> str:

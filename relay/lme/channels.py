@@ -16,13 +16,15 @@ from relay.delivery import sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, Description, ReplayEnd, Report, Revision, destination_name
 from relay.delivery.integration.routes import Drop, Hold, Message, Route, Verdict
-from relay.delivery.models import Delivery, Lane, State
+from relay.delivery.models import Delivery, State
 from relay.delivery.policy import Policy
+from relay.delivery.queue import bodies
 from relay.delivery.queue import reports as write_back_queue
 from relay.delivery.worker import binary_log
 from relay.lme.bots import bot_settings
 from relay.lme.catch_up import ledger, revisions
 from relay.lme.catch_up.scheduler import Scheduler
+from relay.lme.events import payload, subjects
 from relay.lme.host import schema
 from relay.lme.host.laravel import UnreadableSecret
 from relay.lme.host.tables import Callbacks, FriendInfo, History, SourceTable, Tags
@@ -43,13 +45,9 @@ class BotChannel(Channel):
 
     sources: Sequence[Intake]
 
-    def __init__(
-        self, columns: bot_settings.ChannelColumns, tables: Sequence[SourceTable], *, ordered: bool = False
-    ) -> None:
+    def __init__(self, columns: bot_settings.ChannelColumns, tables: Sequence[SourceTable]) -> None:
         self.name, self.columns = columns.name, columns
-        self.sources = [
-            Intake(columns, table, Lane.ORDERED + table.number if ordered else Lane.FRESH) for table in tables
-        ]
+        self.sources = [Intake(columns, table) for table in tables]
         self.enabled = self.name in settings.RELAY_CHANNELS
         self.databases = [MAIN, *(table.using for table in tables)]
         # Whoever sees a final flag can rely on the error row being there.
@@ -140,12 +138,11 @@ class LineChannel(BotChannel):
 class LmeChannel(BotChannel):
     """Channel 2: signed batches of changes to friends."""
 
-    replays_in_order = True
     supersedes_events = True
 
     def __init__(self) -> None:
         tables: list[History] = [Tags(), FriendInfo()]
-        super().__init__(bot_settings.LME, tables, ordered=settings.RELAY_LME_ORDERED)
+        super().__init__(bot_settings.LME, tables)
         self._tables = {table.name: table for table in tables}
         self._signs_timestamp = settings.RELAY_LME_SIGNED_CONTENT == "timestamp+body"
 
@@ -163,6 +160,14 @@ class LmeChannel(BotChannel):
         except UnreadableSecret as reason:
             return Hold(str(reason), settings.RELAY_LME_RETRY)
         return Route(target.url, partial(self._sign, key), self._policy)
+
+    def replay_key_sets(self, deliveries: Sequence[Delivery]) -> Mapping[int, Collection[int]]:
+        found = {}
+        for delivery in deliveries:  # one at a time, since a body may be large
+            table, events = self._tables[delivery.source].number, payload.parse(bodies.read([delivery.pk])[delivery.pk])
+            keys = (subjects.key(table, event.friend, event.item) for event in events)
+            found[delivery.pk] = {subjects.REPLAYS, *subjects.key_set(table, keys)}
+        return found
 
     def revise(self, deliveries: Sequence[Delivery]) -> Mapping[int, Revision | None]:
         return revisions.revise(self._tables, deliveries)

@@ -34,11 +34,6 @@ def rows_of(deliveries: Collection[int]) -> Sequence[tuple[int, int, bool]]:
     return sql.select(f"SELECT {columns} FROM relay_link WHERE delivery_id IN ({sql.numbers(deliveries)})")
 
 
-def last_rows(deliveries: Collection[int]) -> dict[int, int]:
-    rows = f"FROM relay_link WHERE delivery_id IN ({sql.numbers(deliveries)})"
-    return dict(sql.select(f"SELECT delivery_id, MAX(row_id) {rows} GROUP BY delivery_id")) if deliveries else {}
-
-
 def add(table: SourceTable, batches: Iterable[tuple[int, Iterable[Row]]]) -> None:
     """Takes deliveries with their rows. Raises `IntegrityError` if another worker has linked one."""
     values = ",".join(

@@ -23,13 +23,13 @@ def test_a_waiting_delivery_says_what_holds_it(operator, clock):
     controls.pause("line:1")
     controls.pause()
     throttles.hold_back({"line:1": clock() + timedelta(minutes=1)})
-    controls.set_ordered("line:1", True)
+    Queued.objects.filter(pk=second).update(behind=first, due_at=None)
     page = page_of(operator, second)
-    for reason in ("its destination is paused", "everything is paused", "with Retry-After", "and 1 is ahead of it"):
+    for reason in ("its destination is paused", "everything is paused", "with Retry-After", "an earlier delivery"):
         assert reason in words(page)
     assert f"{DELIVERIES}{first}/change/" in Page(page).links
     clock.advance(minutes=2)
-    assert not any(reason in words(page_of(operator, first)) for reason in ("Retry-After", "ahead of it"))
+    assert not any(reason in words(page_of(operator, first)) for reason in ("Retry-After", "an earlier delivery"))
 
 
 def test_a_reply_is_text_for_those_who_may_view_bodies(operator, host, receiver, engine):

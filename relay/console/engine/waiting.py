@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from relay import languages
 from relay.console.display import links
@@ -13,8 +12,6 @@ from relay.delivery import clock
 from relay.delivery.integration.channel import channel_of
 from relay.delivery.models import Lane, Pause, Queued, Throttle, Worker
 from relay.operations.formatting import age
-
-_COUNTED = 10_000
 
 
 class Reason(NamedTuple):
@@ -62,17 +59,8 @@ def _throttles(queued: Queued) -> Iterator[Reason]:
 
 
 def _order(queued: Queued) -> Iterator[Reason]:
-    if Lane.is_background(queued.lane):
+    if queued.lane == Lane.BACKGROUND:
         yield Reason(_("It is being caught up, so the destination's new deliveries go first."))
-    if not Lane.is_serial(queued.lane):
-        return
-    ahead = Queued.objects.filter(destination=queued.destination, lane=queued.lane, pk__lt=queued.pk)
-    if first := ahead.order_by("pk").values_list("pk", flat=True).first():
-        count = ahead.values("pk")[:_COUNTED].count()
-        text = ngettext(
-            "Deliveries to this destination go in order, and %(count)s is ahead of it.",
-            "Deliveries to this destination go in order, and %(count)s are ahead of it.",
-            count,
-        )
-        link = Link(_("The first of them"), links.to("delivery_delivery_change", first))
-        yield Reason(text % {"count": f"{count:,}{'+' if count == _COUNTED else ''}"}, link)
+    if queued.behind:
+        link = Link(_("The one ahead"), links.to("delivery_delivery_change", queued.behind))
+        yield Reason(_("It waits for an earlier delivery with the same ordering key, and uses no attempts."), link)

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from django.db.models import QuerySet
 
 from relay.delivery import sql
-from relay.delivery.models import Attempt, Delivery, Outage, Pause, Tally, Throttle, Unreported
-from relay.delivery.queue import bodies
+from relay.delivery.models import Attempt, Delivery, LastDelivered, Outage, Pause, Tally, Throttle, Unreported
+from relay.delivery.queue import bodies, ordering
 
 _BATCH = 200
 
@@ -35,6 +35,7 @@ def remove(ids: Collection[int]) -> None:
     """Removes finished deliveries with their attempts and bodies. The caller has locked them."""
     sql.delete("relay_attempt", "id", Attempt.objects.filter(delivery__in=ids).values_list("pk", flat=True))
     bodies.remove_unshared(ids)
+    LastDelivered.objects.filter(delivery__in=ids).delete()
     sql.delete("relay_delivery", "id", ids)
 
 
@@ -48,5 +49,6 @@ def _erase_all(deliveries: QuerySet[Delivery]) -> Iterator[int]:
 def _erase(ids: Collection[int]) -> None:
     # Without its queue row, an attempt that is in flight cannot be settled, and so leaves no trace.
     sql.delete("relay_queue", "delivery_id", ids)
+    ordering.wake_followers(ids)
     Unreported.objects.filter(delivery__in=ids).delete()
     remove(ids)

@@ -39,7 +39,7 @@ def deliveries_in_flight(destination: str) -> list[int]:
     # A claim moves the due time ahead, so the index skips the backlog.
     rows = sql.select(
         f"SELECT delivery_id FROM {sql.by_index('relay_queue', 'queue_due')}"
-        f" WHERE destination = %s AND lane IN ({sql.numbers(Lane.all_numbers())}) AND {claims.IN_FLIGHT}",
+        f" WHERE destination = %s AND lane IN ({sql.numbers(Lane)}) AND {claims.IN_FLIGHT}",
         [destination, sql.stamp(clock.now())],
     )
     return [pk for (pk,) in rows]

@@ -166,8 +166,6 @@ class Channel(ABC):
     write_backs: Sequence[WriteBack] = ()
     """Stages that each report passes through in turn. They run apart, as they may need different databases."""
     jobs: Sequence[Job] = ()
-    replays_in_order = False
-    """Whether a destination's replayed deliveries go one at a time, oldest first."""
     supersedes_events = False
     """Whether `revise` can take events out. The console then offers that choice before a replay."""
 
@@ -196,6 +194,10 @@ class Channel(ABC):
     def rebuild(self, delivery: Delivery) -> bytes:
         """Returns the body for a delivery that has none."""
         raise Unbuildable(delivery.detail)
+
+    def replay_key_sets(self, deliveries: Sequence[Delivery]) -> Mapping[int, Collection[int]]:
+        """Returns the keys under which these deliveries are queued again, in a channel that uses key sets."""
+        return {}
 
     def revise(self, deliveries: Sequence[Delivery]) -> Mapping[int, Revision | None]:
         """Takes superseded events out. It is called before each attempt of a replay that skips them.

@@ -42,7 +42,7 @@ class Route:
     logged_url: str | None = None
     """The URL to keep with each attempt, if the channel shows one there."""
     ordered: bool = False
-    """Whether only one request may be in flight, whichever lane it comes from."""
+    """Whether all of the destination's deliveries share one ordering key."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,5 @@
 from relay.delivery.models.destinations import Outage, Pause, Throttle
-from relay.delivery.models.history import Attempt, Body, Delivery, State
+from relay.delivery.models.history import Attempt, Body, Delivery, EarlierBody, LastDelivered, State
 from relay.delivery.models.queue import Lane, Queued, Unreported
 from relay.delivery.models.replays import ReplayCount, ReplayJob
 from relay.delivery.models.stats import Counter, Tally
@@ -10,7 +10,9 @@ __all__ = [
     "Body",
     "Counter",
     "Delivery",
+    "EarlierBody",
     "Lane",
+    "LastDelivered",
     "Lease",
     "Outage",
     "Pause",

@@ -26,7 +26,7 @@ class Delivery(models.Model):
     reference = models.PositiveBigIntegerField(help_text="The id of the first source row, or of the event.")
     event_type = models.CharField(max_length=255)
     items = models.PositiveIntegerField(default=1, help_text="How many source rows it carries.")
-    lane = models.PositiveSmallIntegerField(default=0)
+    ordering_key = models.CharField(max_length=255, blank=True, db_default="")
     write_back = models.BooleanField(default=False)
     state = models.CharField(max_length=9, choices=State, default=State.PENDING)
     cause = models.CharField(max_length=20, choices=cause_choices, blank=True)
@@ -79,6 +79,29 @@ class Body(models.Model):
     class Meta:
         db_table = "relay_body"
         default_permissions = ("view",)
+
+
+class EarlierBody(models.Model):
+    """What a delivery sent before superseded events were taken out of its body."""
+
+    delivery = models.ForeignKey(Delivery, models.DO_NOTHING, db_constraint=False)
+    replaced_at = models.DateTimeField()
+    content = models.BinaryField()
+
+    class Meta:
+        db_table = "relay_earlier_body"
+        default_permissions = ()
+
+
+class LastDelivered(models.Model):
+    """The newest delivery of an ordering key that has arrived. It has overtaken the older ones that failed."""
+
+    key_digest = models.BigIntegerField(primary_key=True)
+    delivery = models.ForeignKey(Delivery, models.DO_NOTHING, db_constraint=False)
+
+    class Meta:
+        db_table = "relay_last_delivered"
+        default_permissions = ()
 
 
 class Attempt(models.Model):

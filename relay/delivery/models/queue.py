@@ -10,35 +10,14 @@ from relay.delivery.models.history import DETAIL_LENGTH, Delivery
 
 
 class Lane(IntEnum):
-    """A destination's deliveries wait in lanes. In a serial lane they go one at a time, oldest first."""
+    """A destination's deliveries wait in lanes."""
 
     FRESH = 0
     """Not yet attempted."""
     RETRY = 1
-    STALLED = 2
-    """Like RETRY. Only version 1.0 puts deliveries here."""
+    """These go ahead of the fresh ones."""
     BACKGROUND = 3
-    """Replays that go only when the destination has nothing else due."""
-    ORDERED_BACKGROUND = 4
-    """The same, and serial."""
-    ORDERED_REPLAY = 5
-    """Serial, for the replays of a channel that sends those in order even when live deliveries are not."""
-    ORDERED = 10
-    """This lane and each one above it is serial. A channel may use several, which do not wait for each other."""
-    LAST_ORDERED = 13
-
-    @staticmethod
-    def all_numbers() -> set[int]:
-        """Returns every lane, with the serial ones that have no name."""
-        return {*Lane, *range(Lane.ORDERED, Lane.LAST_ORDERED)}
-
-    @staticmethod
-    def is_serial(lane: int) -> bool:
-        return lane >= Lane.ORDERED_BACKGROUND
-
-    @staticmethod
-    def is_background(lane: int) -> bool:
-        return lane in (Lane.BACKGROUND, Lane.ORDERED_BACKGROUND)
+    """These go only when the destination has nothing else due."""
 
 
 class Queued(models.Model):
@@ -49,7 +28,9 @@ class Queued(models.Model):
     source = models.CharField(max_length=32)
     lane = models.PositiveSmallIntegerField()
     queued_at = models.DateTimeField()
-    due_at = models.DateTimeField(help_text="A claim pushes this past its deadline, so expiry is recovery.")
+    due_at = models.DateTimeField(
+        null=True, help_text="A claim pushes this past its deadline, so expiry is recovery. NULL while it is parked."
+    )
     token = models.BigIntegerField(null=True, db_default=None, help_text="Set while claimed.")
     claims = models.PositiveIntegerField(db_default=0, help_text="Those that may have led to a request.")
     attempts = models.PositiveIntegerField(db_default=0)
@@ -60,6 +41,10 @@ class Queued(models.Model):
     job_id = models.BigIntegerField(null=True, db_default=None, help_text="The replay job that queued it.")
     skip_superseded = models.BooleanField(db_default=False)
     single_attempt = models.BooleanField(db_default=False)
+    is_open = models.BooleanField(db_default=False, help_text="Whether events may be added. A claim ends that.")
+    key_digest = models.BigIntegerField(null=True, db_default=None, help_text="Of its destination and ordering key.")
+    key_set = models.BinaryField(null=True, help_text="Its ordering keys, if it carries many events.")
+    behind = models.BigIntegerField(null=True, db_default=None, help_text="The delivery that it is parked behind.")
 
     class Meta:
         db_table = "relay_queue"
@@ -67,8 +52,11 @@ class Queued(models.Model):
         indexes = (
             # What has fallen due, without reading what has not.
             models.Index(fields=["due_at", "destination", "lane"], name="queue_time"),
-            # The oldest delivery of a serial lane. The primary key is the index's hidden last column.
-            models.Index(fields=["destination", "lane"], name="queue_order"),
+            # The delivery before a given one, of its destination or key. The primary key is each index's last column.
+            models.Index(fields=["destination"], name="queue_order"),
+            models.Index(fields=["key_digest"], name="queue_key"),
+            # What is parked behind a delivery.
+            models.Index(fields=["behind"], name="queue_behind"),
             # The first few that are due in a lane, and which lanes of a deep queue have any (a loose index scan).
             models.Index(fields=["destination", "lane", "due_at"], name="queue_due"),
             # A source's backlog and its oldest delivery.
@@ -80,7 +68,7 @@ class Queued(models.Model):
     @property
     def is_in_flight(self) -> bool:
         """Whether a worker has a claim on it. Once the claim has expired, that worker is taken for dead."""
-        return bool(self.token) and self.due_at > clock.now()
+        return bool(self.token and self.due_at and self.due_at > clock.now())
 
 
 class Unreported(models.Model):

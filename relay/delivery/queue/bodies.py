@@ -7,9 +7,9 @@ from functools import cache
 from django.db.models import Q
 from django.db.models.functions import Length
 
-from relay.delivery import sql
+from relay.delivery import clock, sql
 from relay.delivery.integration.channel import Unbuildable
-from relay.delivery.models import Body, Delivery
+from relay.delivery.models import Attempt, Body, Delivery, EarlierBody
 from relay.reasons import Reason, gettext_noop
 
 LARGEST_BODY = 6 * 1024 * 1024
@@ -41,6 +41,21 @@ def read(deliveries: Collection[int]) -> dict[int, bytes]:
     return {delivery: contents[pk] for delivery, pk in body_ids.items() if pk in contents}
 
 
+def sent_by(attempts: Collection[Attempt]) -> dict[int, bytes]:
+    """Maps attempts to the bytes that each one sent, as far as those are still stored."""
+    deliveries = {attempt.delivery_id for attempt in attempts}
+    current = read(deliveries)
+    earlier = list(EarlierBody.objects.filter(delivery__in=deliveries).order_by("replaced_at"))
+    sent = {}
+    for attempt in attempts:
+        own = (old for old in earlier if old.delivery_id == attempt.delivery_id)
+        if version := next((old for old in own if old.replaced_at > attempt.started_at), None):
+            sent[attempt.pk] = bytes(version.content)
+        elif attempt.delivery_id in current:
+            sent[attempt.pk] = current[attempt.delivery_id]
+    return sent
+
+
 def sizes(deliveries: Collection[int]) -> dict[int, int]:
     """Returns the size in bytes of each delivery's body, if it has one."""
     body_ids = _body_ids(deliveries)
@@ -54,7 +69,9 @@ def key_of(delivery: int) -> int:
 
 
 def replace(delivery: int, content: bytes) -> None:
-    """Gives a delivery another body. No other delivery may share the old one."""
+    """Gives a delivery another body, and keeps the old one if an attempt sent it. No other delivery may share it."""
+    if Delivery.objects.filter(pk=delivery, attempts__gt=0).exists():
+        EarlierBody.objects.create(delivery_id=delivery, replaced_at=clock.now(), content=read([delivery])[delivery])
     Body.objects.filter(pk=delivery).update(content=content)
     sql.execute("UPDATE relay_queue SET size = %s WHERE delivery_id = %s", [len(content), delivery])
 
@@ -62,6 +79,7 @@ def replace(delivery: int, content: bytes) -> None:
 def remove(deliveries: Collection[int]) -> None:
     """Removes these deliveries' bodies, even for other deliveries that share them."""
     sql.delete("relay_body", "delivery_id", set(_body_ids(deliveries).values()))
+    EarlierBody.objects.filter(delivery__in=deliveries).delete()
 
 
 def remove_unshared(deliveries: Collection[int]) -> None:
@@ -75,6 +93,7 @@ def remove_unshared(deliveries: Collection[int]) -> None:
     others = Delivery.objects.filter(same_event).exclude(pk__in=deliveries)
     in_use = {body_of or pk for pk, body_of in others.values_list("pk", "body_of")}
     sql.delete("relay_body", "delivery_id", set(_body_ids(deliveries).values()) - in_use)
+    EarlierBody.objects.filter(delivery__in=deliveries).delete()
 
 
 def _body_ids(deliveries: Collection[int]) -> dict[int, int]:

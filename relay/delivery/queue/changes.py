@@ -11,6 +11,7 @@ from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import ReplayEnd, channel_of, number_of
 from relay.delivery.models import Lane, State
 from relay.delivery.models.history import DETAIL_LENGTH
+from relay.delivery.queue import ordering
 from relay.delivery.queue.claims import Claim
 from relay.delivery.queue.stats import StatsBuffer
 
@@ -146,7 +147,7 @@ class Changes:
         ends = defaultdict(list)
         for claim, state, cause in self.endings:
             if claim.replay_of:
-                number, background = number_of(claim.destination), Lane.is_background(claim.lane)
+                number, background = number_of(claim.destination), claim.lane == Lane.BACKGROUND
                 end = ReplayEnd(claim.delivery, number, claim.source, state, cause, background)
                 ends[channel_of(claim.destination)].append(end)
         return ends
@@ -156,10 +157,20 @@ class Changes:
         self._deliveries.save()
         self._queue.save()
         if self.endings:
-            sql.delete("relay_queue", "delivery_id", (ending.claim.delivery for ending in self.endings))
+            self._leave_queue()
         sql.insert("relay_unreported", "delivery_id, channel", self._reports)
         self._count_for_replay_jobs()
         self._stats.save()
+
+    def _leave_queue(self) -> None:
+        ended = [ending.claim.delivery for ending in self.endings]
+        sql.delete("relay_queue", "delivery_id", ended)
+        ordering.wake_followers(ended)
+        ordering.record_delivered(
+            (claim.key_digest, claim.delivery)
+            for claim, state, _ in self.endings
+            if claim.ordering_key and claim.key_digest and state == State.DELIVERED
+        )
 
     def _count_for_replay_jobs(self) -> None:
         counts = Counter((claim.job, str(state), str(cause)) for claim, state, cause in self.endings if claim.job)

@@ -28,7 +28,9 @@ class Claim(NamedTuple):
     job: int | None
     skip_superseded: bool
     single_attempt: bool
+    key_digest: int | None
     uuid: str
+    ordering_key: str
     event_type: str
     event_id: str
     write_back: bool
@@ -47,7 +49,7 @@ def mark(ids: Collection[int], duration: timedelta) -> int | None:
     """Does the writing part of `claim`. Returns the token, or None if other workers had taken them all."""
     now, token = clock.now(), secrets.randbits(62) + 1
     won = ids and sql.execute(
-        f"UPDATE {sql.by_key('relay_queue')} SET token = %s, due_at = %s, claims = claims + 1"
+        f"UPDATE {sql.by_key('relay_queue')} SET token = %s, due_at = %s, claims = claims + 1, is_open = 0"
         f" WHERE delivery_id IN ({sql.numbers(ids)}) AND due_at <= %s",
         [token, sql.stamp(now + duration), sql.stamp(now)],
     )
@@ -61,7 +63,8 @@ def load(ids: Collection[int], condition: str = "TRUE", *, with_bodies: bool = F
         body, join = "content", "LEFT JOIN relay_body b ON b.delivery_id = COALESCE(d.body_of, d.id)"
     rows = sql.select(
         "SELECT d.id, token, q.destination, q.source, q.lane, queued_at, claims, q.attempts, held_since, replay_of,"
-        f" job_id, skip_superseded, single_attempt, uuid, event_type, event_id, write_back, finished_at, {body}"
+        f" job_id, skip_superseded, single_attempt, key_digest, uuid, ordering_key, event_type, event_id, write_back,"
+        f" finished_at, {body}"
         f" FROM relay_queue q JOIN relay_delivery d ON d.id = q.delivery_id {join}"
         f" WHERE q.delivery_id IN ({sql.numbers(ids)}) AND {condition}"
     )

@@ -7,8 +7,8 @@ from django.db.models import Q, QuerySet
 from relay.delivery import clock, sql
 from relay.delivery.integration.registry import all_channels
 from relay.delivery.integration.routes import Drop
-from relay.delivery.models import Delivery, Lane, Pause, Queued, State
-from relay.delivery.queue import claims
+from relay.delivery.models import Delivery, Pause, Queued, State
+from relay.delivery.queue import claims, ordering
 from relay.delivery.queue.changes import Changes
 
 _BATCH = 500
@@ -43,12 +43,12 @@ def drop(ids: Sequence[int], verdict: Drop) -> int:
     return sum(len(_drop(batch, verdict)) for batch in sql.batches(ids, _BATCH))
 
 
-def set_ordered(destination: str, ordered: bool) -> None:
-    """Moves a destination's waiting deliveries into its serial lane, or out of it."""
-    waiting = Queued.objects.filter(destination=destination)
-    to_move = waiting.filter(lane__lt=Lane.BACKGROUND) if ordered else waiting.filter(lane=Lane.ORDERED)
-    for batch in sql.batches(list(to_move.values_list("pk", flat=True)), _BATCH):
-        Queued.objects.filter(pk__in=batch).update(lane=Lane.ORDERED if ordered else Lane.RETRY)
+def end_order(destination: str) -> None:
+    """Lets a destination's parked deliveries go, once its route is no longer ordered. Their own keys still hold."""
+    parked = Queued.objects.filter(destination=destination, behind__isnull=False).count()
+    # Workers park those with a key again meanwhile, so this cannot wait until none is left.
+    for _ in range(0, parked, _BATCH):
+        ordering.wake_some(destination, _BATCH)
 
 
 def retry_now(waiting: QuerySet[Queued]) -> None:

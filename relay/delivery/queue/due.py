@@ -8,10 +8,10 @@ from relay.delivery import clock, sql
 from relay.delivery.models import Lane
 from relay.delivery.queue import claims
 from relay.delivery.queue.announcements import DueLane
-from relay.delivery.scheduling.limits import Candidate, InFlight
+from relay.delivery.scheduling.limits import Candidate
 
 _MOST_ROWS_READ = 2000
-_LANES_PER_QUERY = 400  # SQLite allows 500 parts in one UNION
+LANES = tuple(map(int, Lane))
 
 
 def all_lanes(now: datetime) -> set[DueLane]:
@@ -34,43 +34,32 @@ def new_lanes(since: datetime, now: datetime) -> set[DueLane]:
     return set(sql.select(statement, [sql.stamp(since), sql.stamp(now)]))
 
 
-def candidates(wanted: Mapping[DueLane, int], *, in_order: bool = True) -> dict[DueLane, list[Candidate]]:
-    """Returns up to the wanted number of due deliveries from each lane. Of a serial lane it returns the oldest."""
-    now = sql.stamp(clock.now())
-    lanes = list(wanted)
+def candidates(wanted: Mapping[DueLane, int]) -> dict[DueLane, list[Candidate]]:
+    """Returns up to the wanted number of due deliveries from each lane."""
+    now, lanes = sql.stamp(clock.now()), list(wanted)
+    table = sql.by_index("relay_queue", "queue_due")
+    selects = [
+        f"SELECT {index}, delivery_id, size, key_digest IS NOT NULL FROM {table}"
+        f" WHERE destination = %s AND lane = {lane:d} AND due_at <= %s ORDER BY due_at LIMIT {wanted[name, lane]:d}"
+        for index, (name, lane) in enumerate(lanes)
+    ]
     found: dict[DueLane, list[Candidate]] = {lane: [] for lane in lanes}
-    by_time, by_id = sql.by_index("relay_queue", "queue_due"), sql.by_index("relay_queue", "queue_order")
-    for batch in sql.batches(list(enumerate(lanes)), _LANES_PER_QUERY):
-        selects, params = [], []
-        for index, (destination, lane) in batch:
-            in_lane = f"WHERE destination = %s AND lane = {lane}"
-            if in_order and Lane.is_serial(lane):
-                rest = f"due_at, replay_of FROM {by_id} {in_lane} ORDER BY delivery_id LIMIT 1"
-                params += [destination]
-            else:
-                rest = f"NULL, '' FROM {by_time} {in_lane} AND due_at <= %s"
-                rest += f" ORDER BY due_at LIMIT {wanted[destination, lane]}"
-                params += [destination, now]
-            selects.append(f"SELECT {index}, delivery_id, size, {rest}")
-        for index, delivery, size, due_at, replay_of in sql.select(sql.union(selects), params):
-            lane_key = lanes[index]
-            found[lane_key].append(
-                Candidate(delivery, lane_key[1], size, due_at and sql.aware(due_at), bool(replay_of))
-            )
+    for index, delivery, size, has_key in sql.select_each(selects, [each for name, _ in lanes for each in (name, now)]):
+        found[lanes[index]].append(Candidate(delivery, lanes[index][1], size, has_key))
     return found
 
 
-def in_flight(destinations: Sequence[str], longest_claim: timedelta) -> dict[str, list[InFlight]]:
-    """Returns the live claims of all workers for these destinations."""
+def in_flight(destinations: Sequence[str], longest_claim: timedelta) -> dict[str, list[int]]:
+    """Returns the deliveries of these destinations that any worker has claimed."""
     now = clock.now()
     # Naming every lane lets the index skip both the backlog and the retries that are far off.
     rows = sql.select(
-        f"SELECT destination, lane, replay_of FROM {sql.by_index('relay_queue', 'queue_due')}"
-        f" WHERE destination IN ({sql.marks(destinations)}) AND lane IN ({sql.numbers(Lane.all_numbers())})"
+        f"SELECT destination, delivery_id FROM {sql.by_index('relay_queue', 'queue_due')}"
+        f" WHERE destination IN ({sql.marks(destinations)}) AND lane IN ({sql.numbers(LANES)})"
         f" AND {claims.IN_FLIGHT} AND due_at <= %s",
         [*destinations, sql.stamp(now), sql.stamp(now + longest_claim)],
     )
     found = defaultdict(list)
-    for destination, lane, replay_of in rows:
-        found[destination].append(InFlight(lane, bool(replay_of)))
+    for destination, delivery in rows:
+        found[destination].append(delivery)
     return found

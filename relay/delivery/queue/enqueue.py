@@ -6,21 +6,22 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import F, Max
-
 from relay import reasons
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Unbuildable, channel_of
-from relay.delivery.models import Delivery, Lane, Queued, State
+from relay.delivery.models import Lane, State
 from relay.delivery.models.history import DETAIL_LENGTH
-from relay.delivery.queue import announcements, bodies
+from relay.delivery.queue import announcements, bodies, keys
 from relay.delivery.queue.announcements import DueLane, News
 from relay.delivery.queue.stats import StatsBuffer
 
 _DELIVERY_COLUMNS = (
-    "uuid, destination, source, reference, event_type, event_id, items, lane, write_back,"
+    "uuid, destination, source, reference, event_type, event_id, items, ordering_key, write_back,"
     " state, cause, detail, attempts, replays, created_at, finished_at, body_of"
+)
+_QUEUE_COLUMNS = (
+    "delivery_id, destination, source, lane, size, queued_at, due_at, is_open, skip_superseded, key_digest, key_set"
 )
 _SHARED_PER_STATEMENT = 200
 
@@ -46,14 +47,12 @@ class NewDelivery(NamedTuple):
     """The key of a stored body that equals `body`: `bodies.key_of` an earlier delivery with the same reference."""
     ordering_key: str = ""
     """Of a destination's deliveries with the same key, one goes at a time, in the order in which they were queued."""
-
-
-class OpenBatch(NamedTuple):
-    """A waiting delivery that more events may be packed into."""
-
-    delivery: int
-    items: int
-    size: int
+    key_set: Collection[int] = ()
+    """In place of `ordering_key`, for a delivery of many events: their keys, as numbers from 0 to 2**64 - 1."""
+    is_open: bool = False
+    """Whether `batches.extend` may add events to it, until it is first claimed."""
+    skip_superseded: bool = False
+    """Whether `Channel.revise` runs before each attempt."""
 
 
 @sql.transaction
@@ -69,33 +68,6 @@ def enqueue(deliveries: Sequence[NewDelivery]) -> list[int]:
     _insert_queue_rows([(pk, new) for pk, new in stored if not new.cause], now)
     _record_failed([(pk, new) for pk, new in stored if new.cause], now)
     return ids
-
-
-def lock_open_batches(source: str, destinations: Collection[str], lane: int, most_items: int) -> dict[str, OpenBatch]:
-    """Locks each destination's newest delivery, if it has room and no request can have carried it yet.
-
-    They cannot be claimed until the caller's transaction ends.
-    """
-    waiting = Queued.objects.filter(destination__in=destinations, source=source)
-    newest = waiting.values("destination").annotate(newest=Max("delivery_id")).values_list("newest", flat=True)
-    if not (ids := list(newest)):
-        return {}
-    # Every claim moves `due_at`, even one that is undone after a fault of ours, whose request may have arrived.
-    rows = sql.select(
-        f"SELECT delivery_id, size FROM {sql.by_key('relay_queue')} WHERE delivery_id IN ({sql.numbers(ids)})"
-        f" AND lane = %s AND claims = 0 AND due_at = queued_at AND replay_of = ''{sql.for_update()}",
-        [lane],
-    )
-    sizes = dict(rows)
-    with_room = Delivery.objects.filter(pk__in=sizes, items__lt=most_items, replays=0)
-    found = with_room.values_list("destination", "pk", "items")
-    return {destination: OpenBatch(pk, items, sizes[pk]) for destination, pk, items in found}
-
-
-def extend(delivery: int, body: bytes, more_items: int) -> None:
-    """Gives a batch from `lock_open_batches` a longer body."""
-    bodies.replace(delivery, body)
-    Delivery.objects.filter(pk=delivery).update(items=F("items") + more_items)
 
 
 def _fail_if_too_large(new: NewDelivery) -> NewDelivery:
@@ -128,7 +100,7 @@ def _delivery_row(uuid: str, new: NewDelivery, created_at: str) -> tuple[Any, ..
         new.event_type,
         new.event_id,
         new.items,
-        new.lane,
+        new.ordering_key,
         new.write_back,
         str(state),
         str(new.cause),
@@ -156,8 +128,14 @@ def _insert_bodies(stored: Sequence[tuple[int, NewDelivery]]) -> None:
 
 def _insert_queue_rows(stored: Sequence[tuple[int, NewDelivery]], now: datetime) -> None:
     stamp = sql.stamp(now)
-    rows = [(pk, new.destination, new.source, new.lane, len(new.body or b""), stamp, stamp) for pk, new in stored]
-    sql.insert("relay_queue", "delivery_id, destination, source, lane, size, queued_at, due_at", rows)
+    rows = [
+        (
+            *(pk, new.destination, new.source, new.lane, len(new.body or b""), stamp, stamp),
+            *(new.is_open, new.skip_superseded, *keys.columns(new.destination, new.ordering_key, new.key_set)),
+        )
+        for pk, new in stored
+    ]
+    sql.insert("relay_queue", _QUEUE_COLUMNS, rows)
     events = Counter[DueLane]()
     for _, new in stored:
         events[new.destination, new.lane] += new.items

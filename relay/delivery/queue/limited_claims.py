@@ -1,4 +1,4 @@
-"""Claims under limits that all workers share: a serial lane, a rate limit, or a count of failures."""
+"""Claims under limits that all workers share: order by key, a rate limit, or a count of failures."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from relay.delivery import clock, sql
 from relay.delivery.integration.routes import Route, Verdict
-from relay.delivery.models import Lane
-from relay.delivery.queue import claims, due, throttles
+from relay.delivery.queue import claims, due, ordering, throttles
 from relay.delivery.queue.throttles import Pace
 from relay.delivery.scheduling import limits
-from relay.delivery.scheduling.limits import Candidate, InFlight
+from relay.delivery.scheduling.limits import Candidate
 
 
 class Marked(NamedTuple):
@@ -18,12 +17,18 @@ class Marked(NamedTuple):
 
     token: int | None
     deliveries: list[int]
+    blocked: set[int]
+    """Those that wait for their key. They are no longer due."""
     not_before: dict[str, datetime]
     """For destinations that must keep a pace, the earliest time for the next request."""
 
 
-def applies(route: Route, lanes: Collection[int]) -> bool:
-    return bool(route.rate_limit or route.failure_limit or route.ordered) or any(map(Lane.is_serial, lanes))
+def is_paced(route: Route) -> bool:
+    return bool(route.rate_limit or route.failure_limit)
+
+
+def applies(route: Route, candidates: Sequence[Candidate]) -> bool:
+    return is_paced(route) or route.ordered or any(candidate.has_key for candidate in candidates)
 
 
 @sql.transaction
@@ -36,6 +41,7 @@ def mark(
     """Claims as many of each destination's candidates as its limits allow."""
     paces = throttles.lock(wanted.keys())
     in_flight = due.in_flight(list(wanted), 2 * duration)
+    blocked = ordering.park_blocked(wanted, {name for name in wanted if routes[name].ordered}, in_flight)
     # Failures are read after what is in flight, so an attempt that another worker settles now is counted at least once.
     current = {**routes, **resolve([name for name in wanted if routes[name].failure_limit])}
     now = clock.now()
@@ -43,7 +49,8 @@ def mark(
     for name, candidates in wanted.items():
         if not isinstance(route := current[name], Route):
             continue
-        allowed = limits.in_order(candidates, in_flight[name], now)[: _room(route, paces[name], in_flight[name], now)]
+        free = [candidate for candidate in candidates if candidate.delivery not in blocked]
+        allowed = free[: _room(route, paces[name], in_flight[name], now)]
         chosen += [candidate.delivery for candidate in allowed]
         pace = _pace_after(route, paces[name], len(allowed), now) if allowed else paces[name]
         if pace != paces[name]:
@@ -51,16 +58,14 @@ def mark(
         if (earliest := _earliest(route, pace, now)) > now:
             not_before[name] = earliest
     throttles.save(new_paces)
-    return Marked(claims.mark(chosen, duration), chosen, not_before)
+    return Marked(claims.mark(chosen, duration), chosen, blocked, not_before)
 
 
-def _room(route: Route, pace: Pace, in_flight: Sequence[InFlight], now: datetime) -> int | None:
+def _room(route: Route, pace: Pace, in_flight: Sequence[int], now: datetime) -> int | None:
     """Returns how many requests may start now, or None for any number."""
     if _earliest(route, pace, now) > now:
         return 0
     rooms = []
-    if route.ordered:
-        rooms.append(1 - len(in_flight))
     if route.rate_limit:
         rooms.append(limits.allowed_by_rate(route.rate_limit, pace.next_request_at, now))
     if route.failure_limit:

@@ -10,9 +10,10 @@ from datetime import datetime
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from relay.delivery import clock, sql
+from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, Unbuildable, channel_of
 from relay.delivery.models import Body, Delivery, Lane, Queued, State, Unreported
-from relay.delivery.queue import announcements, bodies
+from relay.delivery.queue import announcements, bodies, keys
 from relay.delivery.queue.announcements import News
 from relay.delivery.queue.stats import StatsBuffer
 
@@ -33,6 +34,7 @@ class _Options:
     background: bool
     single_attempt: bool
     skip_superseded: bool
+    never_sent: bool
     job: int | None
 
 
@@ -55,14 +57,16 @@ def replay(
     background: bool = False,
     single_attempt: bool = False,
     skip_superseded: bool = False,
+    never_sent: bool = False,
     job: int | None = None,
 ) -> Replayed:
     """Queues the deliveries again. One that could not be built is built now, and is then like any new one.
 
     A `background` replay goes only when its destination has no other work due. Unless it is a `single_attempt`, a
     replay has all the attempts of its policy. With `skip_superseded`, `Channel.revise` runs before each attempt.
+    With `never_sent`, one that was skipped because its destination was off is like a new one too, and can fail.
     """
-    result, options = Replayed(), _Options(background, single_attempt, skip_superseded, job)
+    result, options = Replayed(), _Options(background, single_attempt, skip_superseded, never_sent, job)
     for batch in sql.batches(sorted(set(ids)), _BATCH):
         sizes = bodies.sizes(batch)
         ready = []
@@ -99,49 +103,59 @@ def _requeue(
     # The lock comes first: a statement that waited for it would not see the report of what it waited for.
     list(chosen.select_for_update().values_list("pk"))
     deliveries = list(replayable(chosen))
-    rebuilt: Collection[Delivery] = ()
     if new_body is not None:
-        rebuilt = [delivery for delivery in deliveries if _store_body(delivery, new_body)]
-    now = clock.now()
-    rows = [
-        Queued(
-            delivery=delivery,
-            destination=delivery.destination,
-            source=delivery.source,
-            lane=_lane_for(delivery, channels[channel_of(delivery.destination)], options),
-            size=sizes[delivery.pk],
-            queued_at=now,
-            due_at=now,
-            replay_of="" if delivery in rebuilt else delivery.state,
-            single_attempt=options.single_attempt,
-            skip_superseded=options.skip_superseded,
-            job_id=options.job,
+        like_new = [delivery for delivery in deliveries if _store_body(delivery, new_body)]
+    else:
+        like_new = [delivery for delivery in deliveries if options.never_sent and delivery.cause == Cause.SWITCHED_OFF]
+    _take_back_ends(like_new)
+    now, key_sets = clock.now(), _key_sets(deliveries, channels)
+    rows = []
+    for delivery in deliveries:
+        key_digest, key_set = keys.columns(delivery.destination, delivery.ordering_key, key_sets.get(delivery.pk, ()))
+        rows.append(
+            Queued(
+                delivery=delivery,
+                destination=delivery.destination,
+                source=delivery.source,
+                lane=Lane.BACKGROUND.value if options.background else Lane.FRESH.value,
+                size=sizes[delivery.pk],
+                queued_at=now,
+                due_at=now,
+                replay_of="" if delivery in like_new else delivery.state,
+                single_attempt=options.single_attempt,
+                skip_superseded=options.skip_superseded,
+                job_id=options.job,
+                key_digest=key_digest,
+                key_set=key_set,
+            )
         )
-        for delivery in deliveries
-    ]
     Queued.objects.bulk_create(rows)
     announcements.announce({(row.destination, row.lane) for row in rows}, News.SEVERAL_QUEUED)
     ids = [delivery.pk for delivery in deliveries]
     return Delivery.objects.filter(pk__in=ids).update(state=State.PENDING, replays=F("replays") + 1)
 
 
-def _lane_for(delivery: Delivery, channel: Channel, options: _Options) -> int:
-    was_ordered = delivery.lane >= Lane.ORDERED
-    if options.background:
-        return int(Lane.ORDERED_BACKGROUND if was_ordered or channel.replays_in_order else Lane.BACKGROUND)
-    if channel.replays_in_order and not was_ordered:
-        return int(Lane.ORDERED_REPLAY)
-    return delivery.lane
+def _key_sets(deliveries: Sequence[Delivery], channels: Mapping[str, Channel]) -> dict[int, Collection[int]]:
+    found: dict[int, Collection[int]] = {}
+    for name, channel in channels.items():
+        found.update(channel.replay_key_sets([each for each in deliveries if channel_of(each.destination) == name]))
+    return found
 
 
 def _store_body(delivery: Delivery, content: bytes) -> bool:
-    """Stores a rebuilt body, and takes back the delivery's earlier end. Returns False if it has a body by now."""
+    """Stores a rebuilt body. Returns False if the delivery has a body by now."""
     # Someone else may have rebuilt it meanwhile, and a body never changes once it may have been sent.
     _, created = Body.objects.get_or_create(delivery=delivery, defaults={"content": content})
-    if not created or not delivery.finished_at:
-        return False
-    Delivery.objects.filter(pk=delivery.pk).update(body_of=None, cause="", detail="", finished_at=None)
+    if created:
+        Delivery.objects.filter(pk=delivery.pk).update(body_of=None)
+    return created
+
+
+def _take_back_ends(deliveries: Sequence[Delivery]) -> None:
+    """Makes finished deliveries like new ones, whose end is counted and written back."""
     stats = StatsBuffer()
-    stats.take_back(delivery.source, delivery.destination, delivery.state, delivery.finished_at)
+    for delivery in deliveries:
+        assert delivery.finished_at
+        stats.take_back(delivery.source, delivery.destination, delivery.state, delivery.finished_at)
     stats.save()
-    return True
+    Delivery.objects.filter(pk__in=[each.pk for each in deliveries]).update(cause="", detail="", finished_at=None)

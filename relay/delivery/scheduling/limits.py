@@ -1,4 +1,4 @@
-"""The rules for which of a destination's deliveries may be sent now: order, priority, rate and failures."""
+"""The rules for which of a destination's deliveries may be sent now: priority, rate and failures."""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -10,61 +10,25 @@ from relay.delivery.models import Lane
 _RATE_CREDIT = timedelta(seconds=0.1)
 _IDLE_AFTER = timedelta(seconds=1)
 _LONGEST_PROBE_GAP_SECONDS = 10
-_REPLAY_LANES = (Lane.ORDERED_BACKGROUND, Lane.ORDERED_REPLAY)
 
 
 class Candidate(NamedTuple):
-    """A delivery that is due, or the oldest of a serial lane, which may not be due yet."""
+    """A delivery that is due."""
 
     delivery: int
     lane: int
     size: int
-    due_at: datetime | None = None
-    """Only for a serial lane."""
-    is_replay: bool = False
+    has_key: bool = False
 
 
-class InFlight(NamedTuple):
-    """A request that some worker has claimed."""
-
-    lane: int
-    is_replay: bool
+def serving_order(lane: int) -> tuple[bool, int]:
+    """A sort key. Retries go before untried deliveries, and background work goes last."""
+    return lane == Lane.BACKGROUND, -lane
 
 
-def serving_order(lane: int) -> tuple[bool, bool, int]:
-    """A sort key. Serial replays and retries go before untried deliveries, and background work goes last."""
-    return Lane.is_background(lane), lane != Lane.ORDERED_REPLAY, -lane
-
-
-def in_order(candidates: Sequence[Candidate], in_flight: Sequence[InFlight], now: datetime) -> list[Candidate]:
-    """Returns the candidates that may start without breaking a lane's order or overtaking live work."""
-    busy = list(in_flight)
-    chosen: list[Candidate] = []
-    live_work_is_due = False
-    for candidate in candidates:
-        if candidate.due_at and candidate.due_at > now:
-            continue
-        if Lane.is_background(candidate.lane):
-            if live_work_is_due:
-                break
-        else:
-            live_work_is_due = True
-        if Lane.is_serial(candidate.lane):
-            if any(_excludes(other, candidate) for other in busy):
-                continue
-            busy.append(InFlight(candidate.lane, candidate.is_replay))
-        chosen.append(candidate)
-    return chosen
-
-
-def _excludes(other: InFlight, candidate: Candidate) -> bool:
-    """Whether a request in flight keeps a serial one from starting. Only different live lanes run side by side."""
-    if not Lane.is_serial(other.lane):
-        return False
-    both_replays = other.is_replay and candidate.is_replay
-    return (
-        other.lane == candidate.lane or both_replays or other.lane in _REPLAY_LANES or candidate.lane in _REPLAY_LANES
-    )
+def live_first(candidates: Sequence[Candidate]) -> Sequence[Candidate]:
+    """Leaves out background work, unless there is nothing else."""
+    return [candidate for candidate in candidates if candidate.lane != Lane.BACKGROUND] or candidates
 
 
 def allowed_by_rate(rate: float, next_request_at: datetime | None, now: datetime) -> int:

@@ -9,8 +9,8 @@ from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, number_of
 from relay.delivery.integration.routes import Drop, Route, Verdict
-from relay.delivery.models import Lane, State
-from relay.delivery.queue import claims, due, limited_claims, revisions, throttles
+from relay.delivery.models import State
+from relay.delivery.queue import claims, due, limited_claims, ordering, revisions, throttles
 from relay.delivery.queue.announcements import DueLane
 from relay.delivery.queue.claims import Claim
 from relay.delivery.queue.settle import ClaimResult, Release
@@ -61,10 +61,8 @@ class ClaimRound:
         lanes = {(name, lane): grant.requests for name, grant in grants.items() for lane in self._work.lanes_of(name)}
         self._found = due.candidates(lanes)
         # Settings are read after the work was found, so a new URL or secret applies to all that was published later.
-        verdicts = self._resolve({name for (name, _), found in self._found.items() if found})
-        self._routes = {name: verdict for name, verdict in verdicts.items() if isinstance(verdict, Route)}
-        self._routes_expire_at = monotonic() + ROUTE_SECONDS
-        unsendable = verdicts.keys() - self._routes.keys()
+        verdicts = self._read_routes({name for (name, _), found in self._found.items() if found})
+        unsendable = {name: verdict for name, verdict in verdicts.items() if name not in self._routes}
         try:
             chosen = {name: self._choose(name, grant) for name, grant in grants.items() if name not in unsendable}
             yield from self._claim({name: candidates for name, candidates in chosen.items() if candidates})
@@ -83,55 +81,55 @@ class ClaimRound:
         verdicts = self._channel.resolve([number_of(name) for name in names]) if names else {}
         return {name: verdicts[number_of(name)] for name in names}
 
+    def _read_routes(self, names: Collection[str]) -> dict[str, Verdict]:
+        verdicts = self._resolve(names)
+        self._routes = {name: verdict for name, verdict in verdicts.items() if isinstance(verdict, Route)}
+        self._routes_expire_at = monotonic() + ROUTE_SECONDS
+        return verdicts
+
     def _choose(self, name: str, grant: Grant) -> list[Candidate]:
         """Takes room for a destination's next deliveries, and notes which of its lanes that leaves empty."""
-        lanes, now = self._work.lanes_of(name), clock.now()
+        lanes = self._work.lanes_of(name)
         candidates = [candidate for lane in lanes for candidate in self._found[name, lane]]
-        sendable = limits.in_order(candidates, (), now)[: grant.requests]
+        sendable = limits.live_first(candidates)[: grant.requests]
         chosen = []
         for candidate in sendable:
             if not (slot := self._scheduler.start(name, grant.tier, candidate.size)):
                 break
             self._slots[candidate.delivery] = slot
             chosen.append(candidate)
-        is_limited = bool(candidates) and limited_claims.applies(self._routes[name], lanes)
+        is_paced = bool(candidates) and limited_claims.is_paced(self._routes[name])
         for lane in lanes:
             found = self._found[name, lane]
             takes_the_rest = len(found) < grant.requests and all(each.delivery in self._slots for each in found)
-            if not found or (takes_the_rest and not is_limited):
+            if not found or (takes_the_rest and not is_paced):
                 self._work.remove(name, lane)
         if len(candidates) >= grant.requests > 1:
             self._has_backlog.add(name)
-        if candidates and not sendable:  # the oldest of each serial lane is in flight, or waits for its retry
-            first_due = min(candidate.due_at or now for candidate in candidates)
-            self._work.defer(name, _seconds_to_wait(first_due - now))
         return chosen
 
     def _claim(self, chosen: Mapping[str, Sequence[Candidate]]) -> Iterator[list[Request]]:
+        routes = self._routes
         by_timeout: dict[timedelta, dict[str, Sequence[Candidate]]] = defaultdict(dict)
         for name, candidates in chosen.items():
-            by_timeout[self._routes[name].policy.timeout][name] = candidates
+            by_timeout[routes[name].policy.timeout][name] = candidates
         for timeout, wanted in by_timeout.items():
             duration = 2 * timeout + CLAIM_MARGIN
-            limited = {
-                name: candidates
-                for name, candidates in wanted.items()
-                if limited_claims.applies(self._routes[name], [candidate.lane for candidate in candidates])
-            }
+            limited = {name: own for name, own in wanted.items() if limited_claims.applies(routes[name], own)}
             if ids := [each.delivery for name in wanted if name not in limited for each in wanted[name]]:
                 yield from self._load(claims.mark(ids, duration), ids)
             if limited:
-                marked = limited_claims.mark(limited, self._routes, duration, self._resolve)
+                marked = limited_claims.mark(limited, routes, duration, self._resolve)
                 self._defer_limited(limited, marked)
                 yield from self._load(marked.token, marked.deliveries)
 
     def _defer_limited(self, wanted: Mapping[str, Sequence[Candidate]], marked: limited_claims.Marked) -> None:
         """A destination that is at its limit waits for its pace, or for one of its requests to end."""
-        claimed = set(marked.deliveries)
+        dealt_with = marked.blocked.union(marked.deliveries)
         for name, candidates in wanted.items():
             if name in marked.not_before:
                 self._work.defer(name, _seconds_to_wait(marked.not_before[name] - clock.now()))
-            elif any(each.delivery not in claimed or Lane.is_serial(each.lane) for each in candidates):
+            elif any(each.delivery not in dealt_with for each in candidates):
                 self._work.defer(name, _BUSY_SECONDS)
 
     def _load(self, token: int | None, ids: Sequence[int]) -> Iterator[list[Request]]:
@@ -140,7 +138,8 @@ class ClaimRound:
         smallest_first = sorted(ids, key=lambda pk: self._slots[pk].size)
         for batch in sql.batches_by_size(smallest_first, lambda pk: self._slots[pk].size, _BYTES_PER_LOAD):
             won = claims.load(batch, f"token = {token}", with_bodies=True)
-            yield [self._request(claim) for claim in self._revised(self._without_unsendable(won))]
+            sendable = self._with_fresh_routes(self._revised(self._without_unsendable(won)))
+            yield [self._request(claim) for claim in sendable]
 
     def _without_unsendable(self, won: Sequence[Claim]) -> list[Claim]:
         sendable = []
@@ -169,19 +168,32 @@ class ClaimRound:
                 self._on_unsent(claim, _SUPERSEDED)
         return [claim for claim in revised if claim.body is not None]
 
+    def _with_fresh_routes(self, won: list[Claim]) -> list[Claim]:
+        """Reads the settings again if claiming took so long that the requests could not start before they expire."""
+        try:
+            if self._routes_expire_at - monotonic() < ROUTE_SECONDS / 2:
+                names, self._routes = list(self._routes), {}
+                self._read_routes(names)
+        finally:
+            for claim in won:
+                if claim.destination not in self._routes:
+                    self._on_unsent(claim, Release())
+        return [claim for claim in won if claim.destination in self._routes]
+
     def _request(self, claim: Claim) -> Request:
         slot, route = self._slots.pop(claim.delivery), self._routes[claim.destination]
         goes_ahead = slot.tier.uses_reserve or (slot.tier is Tier.QUICK and claim.destination not in self._has_backlog)
         return Request(claim, route, slot, self._routes_expire_at, has_backlog=not goes_ahead)
 
-    def _hold_or_drop(self, names: Collection[str]) -> None:
+    def _hold_or_drop(self, names: Mapping[str, Verdict]) -> None:
         """Deliveries that will be held or dropped need no room, no body and no order."""
         if not names:
             return
         each = max(_MOST_UNSENT_PER_ROUND // len(names), 1)
-        found = due.candidates(
-            {(name, lane): each for name in names for lane in self._work.lanes_of(name)}, in_order=False
-        )
+        for name in {name for (name, _), own in self._found.items() if any(each.has_key for each in own)}:
+            if isinstance(names.get(name), Drop):  # parked ones would otherwise be dropped one at a time
+                ordering.wake_some(name, each)
+        found = due.candidates({(name, lane): each for name in names for lane in self._work.lanes_of(name)})
         ids = [candidate.delivery for candidates in found.values() for candidate in candidates]
         won = claims.claim(ids, CLAIM_MARGIN, with_bodies=False)
         verdicts: dict[str, Verdict] = {}

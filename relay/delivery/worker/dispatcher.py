@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from relay.delivery.causes import error_code
 from relay.delivery.integration.channel import Channel
-from relay.delivery.models import Lane, State
+from relay.delivery.models import State
 from relay.delivery.queue.announcements import DueLane, News
 from relay.delivery.queue.changes import Ending
 from relay.delivery.queue.claims import Claim
@@ -127,7 +127,7 @@ class Dispatcher:
         endings = settle(self.channel, self._unsettled)
         for claim, result in self._unsettled:
             # The end of a request makes room for the next, unless it is the rate that holds the destination back.
-            if not (isinstance(result, Sent) and result.route.rate_limit) or Lane.is_serial(claim.lane):
+            if not (isinstance(result, Sent) and result.route.rate_limit):
                 self._work.resume(claim.destination)
         self._unsettled = []
         if endings:
@@ -196,7 +196,7 @@ class Dispatcher:
 def _is_urgent(request: Request, result: ClaimResult) -> bool:
     """Whether the destination's next requests depend on this result."""
     asked_to_wait = isinstance(result, Sent) and bool(result.result.retry_after)
-    return asked_to_wait or Lane.is_serial(request.claim.lane)
+    return asked_to_wait or request.route.ordered or request.claim.key_digest is not None
 
 
 def _answer(result: ClaimResult) -> Answer:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import Min, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from relay.delivery import clock
 from relay.delivery.integration.channel import Channel
-from relay.delivery.models import Lane, Pause, Queued, Throttle, Unreported
+from relay.delivery.models import Pause, Queued, Throttle, Unreported
 from relay.delivery.queue import controls
 
 PATIENCE = timedelta(minutes=2)
@@ -23,14 +23,7 @@ def worth_waiting(channels: Sequence[Channel], started: datetime) -> bool:
         | Q(held_since=None, due_at__lte=clock.now() + PATIENCE)
         | Q(due_at__lte=started)  # what is held gets one more look
     )
-    ordered = active.filter(lane__gte=Lane.ORDERED_BACKGROUND)
-    heads = ordered.values("destination", "lane").annotate(head=Min("pk")).values_list("head", flat=True)
-    return (
-        active.filter(soon, lane__lt=Lane.ORDERED_BACKGROUND).exists()
-        or Queued.objects.filter(soon, pk__in=list(heads)).exists()
-        or unreported(channels)
-        or any(channel.has_job_work_due() for channel in channels)
-    )
+    return active.filter(soon).exists() or unreported(channels) or any(each.has_job_work_due() for each in channels)
 
 
 def unreported(channels: Sequence[Channel]) -> bool:
@@ -40,7 +33,8 @@ def unreported(channels: Sequence[Channel]) -> bool:
 def describe(channels: Sequence[Channel]) -> list[str]:
     active, paused = _split(channels)
     counts = {
-        "deliveries due for a later retry": active.filter(held_since=None).count(),
+        "deliveries due for a later retry": active.filter(held_since=None, behind=None).count(),
+        "deliveries waiting for an earlier one": active.filter(held_since=None, behind__isnull=False).count(),
         "deliveries held": active.exclude(held_since=None).count(),
         "deliveries paused": paused.count(),
     }

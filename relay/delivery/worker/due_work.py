@@ -99,5 +99,5 @@ class DueWork:
                 self._scheduler.add(name, owners.get(number_of(name), name), slow=name in timing_out)
 
     def _set_due(self, name: str) -> None:
-        background = all(map(Lane.is_background, self._lanes[name]))
+        background = self._lanes[name] == {Lane.BACKGROUND}
         self._scheduler.set_due(name, background=background)

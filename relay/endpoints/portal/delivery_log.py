@@ -40,7 +40,7 @@ class Row:
     def next_attempt_at(self) -> datetime | None:
         """None while it is being sent, or is due already."""
         queued = self.queued
-        return queued.due_at if queued and queued.token is None and queued.due_at > clock.now() else None
+        return queued.due_at if queued and not queued.token and queued.due_at and queued.due_at > clock.now() else None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Unbuildable, destination_name
-from relay.delivery.models import Lane
 from relay.delivery.queue.enqueue import NewDelivery, enqueue
 from relay.endpoints import contracts
 from relay.endpoints.contracts import Event
@@ -30,7 +29,6 @@ class Target(NamedTuple):
     endpoint: int
     contract: str
     off_reason: str = ""
-    ordered: bool = False
 
 
 class Details(NamedTuple):
@@ -149,7 +147,6 @@ def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
             key,
             event.type,
             body=None if isinstance(built, Unbuildable) else built,
-            lane=Lane.ORDERED.value if target.ordered else Lane.FRESH.value,
             cause=cause,
             detail=detail,
             event_id=event.id,

@@ -82,4 +82,4 @@ def _publish_all(drafts: Sequence[Draft], in_callers_transaction: bool) -> list[
 
 
 def _target(endpoint: Endpoint) -> Target:
-    return Target(endpoint.pk, endpoint.contract, ordered=endpoint.ordered)
+    return Target(endpoint.pk, endpoint.contract)

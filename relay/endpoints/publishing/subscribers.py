@@ -15,7 +15,7 @@ from relay.endpoints.publishing.fan_out import Target
 from relay.endpoints.subscriptions import matching
 from relay.endpoints.subscriptions.matching import Subscription
 
-_ENDPOINT_COLUMNS = "e.id, e.disabled_reason, e.ordered, e.events, e.channels, e.filter_json"
+_ENDPOINT_COLUMNS = "e.id, e.disabled_reason, e.events, e.channels, e.filter_json"
 _ACCOUNTS_AND_ENDPOINTS = f"""
     SELECT a.id, a.reference, a.contract, EXISTS (SELECT 1 FROM relay_fan_out f WHERE f.account_id = a.id),
         {_ENDPOINT_COLUMNS}
@@ -55,12 +55,12 @@ class Subscribers:
         if references:
             condition += f" OR a.reference IN ({sql.marks(references)})"
         for row in sql.select(_ACCOUNTS_AND_ENDPOINTS.format(accounts=condition), references):
-            account_id, reference, contract, is_fanning_out, endpoint_id, off_reason, ordered, *subscribed = row
+            account_id, reference, contract, is_fanning_out, endpoint_id, off_reason, *subscribed = row
             if account_id is not None:
                 self._accounts[account_id] = AccountRow(account_id, reference, contract, bool(is_fanning_out))
                 self._by_reference[reference].add(account_id)
             if endpoint_id is not None:
-                target = Target(endpoint_id, contract, off_reason, bool(ordered))
+                target = Target(endpoint_id, contract, off_reason)
                 self._endpoints[account_id].append(Subscriber(target, matching.subscription(contract, *subscribed)))
 
     def account(self, name: int | Reference) -> AccountRow:

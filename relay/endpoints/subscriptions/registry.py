@@ -171,8 +171,8 @@ def _save(endpoint: Endpoint, changes: _Changes, by: str) -> None:
         # The old URL's failures must not count against the new one.
         columns |= {"failure_count": 0, "failing_since": None}
         _after_commit(_forget_receiver, endpoint.destination)
-    if columns.get("ordered", stored.ordered) != stored.ordered:
-        _after_commit(controls.set_ordered, endpoint.destination, columns["ordered"])
+    if stored.ordered and not columns.get("ordered", True):
+        _after_commit(controls.end_order, endpoint.destination)
     if changes.secret:
         signing_secrets.roll(endpoint, changes.secret)
     Endpoint.objects.filter(pk=endpoint.pk).update(**columns, changed_at=clock.now())

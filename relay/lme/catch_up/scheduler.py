@@ -128,7 +128,7 @@ class Scheduler:
     def _candidates_for_batch(self, progress: CatchUpProgress) -> QuerySet[CatchUp]:
         waiting = ledger.waiting(progress.destination)
         answered_at = _last_success(progress.destination)
-        if self._channel.replays_in_order and progress.success_needed_after and answered_at:
+        if self._channel.supersedes_events and progress.success_needed_after and answered_at:
             # These go one by one, so a failure after the last success may just as well be a new outage.
             return waiting.filter(Q(failures=0) | Q(tried_at__lte=answered_at))
         return waiting

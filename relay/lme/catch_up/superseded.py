@@ -10,14 +10,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from relay.delivery import sql
-from relay.delivery.integration.channel import destination_name, number_of
+from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, State
-from relay.delivery.queue import bodies
-from relay.lme.bots.bot_settings import LME
 from relay.lme.catch_up import ledger
-from relay.lme.events import payload
 from relay.lme.host.tables import History
-from relay.lme.models import Link
 
 # A row beyond this is not seen. That is safe, since it is sent after the event that it would supersede.
 _UNSEEN_ROWS_READ = 20_000
@@ -93,7 +89,6 @@ def _unseen(table: History, subjects: Collection[Subject], after: int) -> Iterat
 
 def _linked(table: History, subjects: Collection[Subject], after: int, also_sent: Collection[int]) -> list[Change]:
     """Returns the rows about these subjects that have been delivered or are on their way."""
-    _complete_old_links(table, {destination_name(LME.name, subject.bot) for subject in subjects}, after)
     found: list[tuple[int, int, int, int]] = []
     for batch in sql.batches(sorted(subjects), _SUBJECTS_PER_QUERY):
         friends, items = {subject.friend for subject in batch}, {subject.item for subject in batch}
@@ -127,33 +122,3 @@ def _delivered_or_on_their_way(deliveries: Collection[int], also_sent: Collectio
     moved_on = Delivery.objects.filter(pk__in=failed, state__in=[State.PENDING, State.DELIVERED])
     on_their_way = by_state[State.PENDING] | ledger.will_be_tried(failed) | set(moved_on.values_list("pk", flat=True))
     return {pk: bot_of[pk] for pk in by_state[State.DELIVERED] | on_their_way}
-
-
-def _complete_old_links(table: History, destinations: Collection[str], after: int) -> None:
-    """Fills in the friend and the tag or field, which version 1.0 did not store in links. It reads each body once."""
-    any_incomplete = sql.select(
-        f"SELECT 1 FROM {sql.by_index('relay_link', 'link_overwrites')} WHERE friend IS NULL AND overwrites IS NULL"
-        f" AND source = {table.number} AND row_id > {after:d} LIMIT 1"
-    )
-    if not any_incomplete:
-        return
-    incomplete = Link.objects.filter(source=table.number, friend=None, overwrites=None, row_id__gt=after)
-    deliveries = incomplete.filter(delivery__destination__in=destinations).values_list("delivery", flat=True)
-    for delivery in set(deliveries):
-        rows = Link.objects.filter(delivery=delivery, in_body=True).order_by("row_id").values_list("row_id", flat=True)
-        body = bodies.read([delivery]).get(delivery)
-        events = payload.parse(body) if body else []
-        if len(events) == len(rows):
-            _store_subjects(table, dict(zip(rows, events, strict=True)))
-        Link.objects.filter(delivery=delivery, friend=None).update(friend=0)
-
-
-def _store_subjects(table: History, events: dict[int, payload.Event]) -> None:
-    friends = " ".join(f"WHEN {row:d} THEN {event.friend:d}" for row, event in events.items())
-    items = " ".join(
-        f"WHEN {row:d} THEN {'NULL' if event.is_relative else int(event.item)}" for row, event in events.items()
-    )
-    sql.execute(
-        f"UPDATE relay_link SET friend = CASE row_id {friends} END, overwrites = CASE row_id {items} END"
-        f" WHERE source = {table.number} AND row_id IN ({sql.numbers(events)})"
-    )

@@ -13,7 +13,7 @@ from relay.delivery import sql
 from relay.delivery.integration.channel import Unbuildable
 from relay.delivery.queue import bodies
 from relay.delivery.worker import binary_log
-from relay.lme.events import payload
+from relay.lme.events import payload, subjects
 from relay.lme.events.actions import RELATIVE_ACTIONS
 from relay.lme.host import schema
 from relay.lme.models import CallbackEvent, FriendInfoHistory, LineUser, TagHistory
@@ -38,6 +38,8 @@ class Row(NamedTuple):
     friend: int | None = None
     overwrites: int | None = None
     """The tag or field that the row sets, whatever its value was before."""
+    key: int = 0
+    """The ordering key of its subject."""
 
 
 class SourceTable(ABC):
@@ -65,6 +67,11 @@ class SourceTable(ABC):
     @abstractmethod
     def read(self, ids: Collection[int], condition: str = "TRUE") -> list[Row]:
         """Returns the rows in id order. It locks nothing."""
+
+    @property
+    def needs_strict_order(self) -> bool:
+        """Whether a bot's rows must be found in id order. Otherwise a row that is found late is judged as such."""
+        return False
 
     def sizes(self, ids: Collection[int]) -> dict[int, int]:
         """Returns how many bytes `read` would fetch for each row. It is empty for a table whose rows are all small."""
@@ -172,6 +179,10 @@ class History(SourceTable):
     @abstractmethod
     def _event(self, about: str, *values: Any) -> bytes: ...
 
+    @property
+    def needs_strict_order(self) -> bool:
+        return bool(settings.RELAY_LME_ORDERED)
+
     def overwrites(self, action: int, item: int) -> int | None:
         """Returns the tag or field of a row, unless its action only adds to the value or subtracts from it."""
         return item
@@ -194,7 +205,8 @@ class History(SourceTable):
                 problem = gettext_noop("A column is NULL, or holds what is not a whole number or not Unicode")
             fingerprint = _fingerprint(repr(values[1:7]).encode())
             pk, bot, friend, _, action, item = values[:6]
-            subject = (0, None) if problem else (friend, self.overwrites(action, item))
+            key = 0 if problem else subjects.key(self.number, friend, item)
+            subject = (0, None, key) if problem else (friend, self.overwrites(action, item), key)
             rows.append(Row(pk, bot, fingerprint, self.event_type, content, problem, *subject))
         return rows
 
@@ -236,6 +248,11 @@ class FriendInfo(History):
         super().verify()
         if self._option_column:
             schema.require_column(self.model, self._option_column, "RELAY_FRIEND_INFO_OPTION_COLUMN")
+
+    @property
+    def needs_strict_order(self) -> bool:
+        """Points that are added or subtracted supersede nothing, so only their order keeps the sum right."""
+        return super().needs_strict_order or any(action in RELATIVE_ACTIONS for action in self._actions.values())
 
     def overwrites(self, action: int, item: int) -> int | None:
         return None if self._actions.get(action) in RELATIVE_ACTIONS else item

@@ -2,88 +2,105 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
 
 from relay.delivery import sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import destination_name
-from relay.delivery.queue import bodies, enqueue
+from relay.delivery.queue import batches, bodies, enqueue
 from relay.delivery.queue.enqueue import NewDelivery
 from relay.lme import links
-from relay.lme.events import payload
+from relay.lme.events import payload, subjects
 from relay.lme.host.tables import Row, SourceTable
-
-
-class Packed(NamedTuple):
-    """Rows that a delivery carries."""
-
-    delivery: int
-    rows: Sequence[Row]
+from relay.lme.intake import batching
+from relay.lme.intake.batching import Batch
 
 
 class Packer:
-    def __init__(self, channel: str, table: SourceTable, lane: int) -> None:
-        self._channel, self._table, self._lane = channel, table, int(lane)
+    def __init__(self, channel: str, table: SourceTable) -> None:
+        self._channel, self._table = channel, table
         self._packs_rows = table.rows_per_request > 1
 
     def body(self, rows: Sequence[Row]) -> bytes:
         return payload.body([row.content for row in rows]) if self._packs_rows else rows[0].content
 
     @sql.transaction
-    def store(self, rows: Sequence[Row], more_to_come: Collection[int] = ()) -> set[int]:
-        """Returns the ids that it stored. A bot with more to come keeps back the rows that would not fill a request."""
-        batches: list[Sequence[Row]] = []
-        by_bot = defaultdict[int, list[Row]](list)
+    def store(self, rows: Sequence[Row], more_to_come: Collection[int] = (), *, late: bool = False) -> set[int]:
+        """Returns the ids that it stored. A bot with more to come keeps back the rows that would not fill a request.
+
+        A row is late if a newer one of its bot was taken in before it, or if `late` says so. Before each attempt, the
+        superseded events are taken out of a request of late rows.
+        """
+        alone, by_bot = [], defaultdict[int, list[Row]](list)
         for row in rows:
             if row.problem or not self._packs_rows:
-                batches.append([row])
+                alone.append([row])
             else:
                 by_bot[row.bot].append(row)
-        topped_up = self._top_up(by_bot) if by_bot else {}
-        for bot, own in by_bot.items():
-            rest = own[len(topped_up[bot].rows) :] if bot in topped_up else own
-            batches += self._split(rest, only_full=bot in more_to_come)
-        ids = enqueue.enqueue([self._delivery(batch) for batch in batches])
-        packed = [*topped_up.values(), *map(Packed, ids, batches)]
-        links.add(self._table, packed)
-        return {row.id for each in packed for row in each.rows}
+        late_batches, timely_batches = self._share_out(by_bot, more_to_come, late) if by_bot else ([], [])
 
-    def _split(self, rows: Sequence[Row], *, only_full: bool) -> list[Sequence[Row]]:
-        batches = []
-        while rows:
-            batch = self._fitting(rows, items=0, size=payload.EMPTY_SIZE)
-            rows = rows[len(batch) :]
-            is_full = bool(rows) or len(batch) == self._table.rows_per_request
-            if is_full or not only_full:
-                batches.append(batch)
-        return batches
+        extended = {batch.queued.delivery: batch for batch in timely_batches if batch.queued}
+        self._extend(extended)
+        new = [(batch.rows, True) for batch in late_batches]
+        new += [(own, False) for own in alone + [batch.rows for batch in timely_batches if not batch.queued]]
+        ids = enqueue.enqueue([self._delivery(own, is_late) for own, is_late in new])
+        packed = {pk: batch.rows for pk, batch in extended.items()}
+        packed.update(zip(ids, (own for own, _ in new), strict=True))
+        links.add(self._table, packed.items())
+        return {row.id for own in packed.values() for row in own}
 
-    def _fitting(self, rows: Sequence[Row], items: int, size: int) -> Sequence[Row]:
-        """Returns the first rows that fit a request which holds `items` events in `size` bytes."""
-        rows, limit = rows[: self._table.rows_per_request - items], payload.largest_body()
-        for count, row in enumerate(rows):
-            size += len(row.content) + (1 if items + count else 0)  # a comma stands between events
-            if size > limit:
-                return rows[:count]
-        return rows
+    def _share_out(
+        self, by_bot: Mapping[int, Sequence[Row]], more_to_come: Collection[int], all_late: bool
+    ) -> tuple[list[Batch], list[Batch]]:
+        """Returns the batches of late rows, and those of the other rows."""
+        newest_taken = self._lock_newest_taken(by_bot)
+        names = {bot: destination_name(self._channel, bot) for bot in by_bot}
+        queued = batches.newest(self._table.name, names.values(), self._table.rows_per_request)
+        late, timely = [], []
+        for bot, rows in by_bot.items():
+            late_count = len(rows) if all_late else sum(row.id <= newest_taken[bot] for row in rows)
+            late += batching.share_out(rows[:late_count], ())
+            # Added to a queued request, a row would go before the late rows, whose requests are new.
+            own = batching.share_out(rows[late_count:], () if late_count else queued[names[bot]])
+            own = _without_unfilled_end(own) if bot in more_to_come else own
+            timely += own
+            last_ids = [row.id for row in rows[:late_count]] + [batch.rows[-1].id for batch in own]
+            newest_taken[bot] = max([newest_taken[bot], *last_ids])
+        self._save_newest_taken(newest_taken)
+        return late, timely
 
-    def _top_up(self, by_bot: Mapping[int, Sequence[Row]]) -> dict[int, Packed]:
-        """Adds each bot's first rows to its newest delivery, if that has never been claimed."""
-        bots = {destination_name(self._channel, bot): bot for bot in by_bot}
-        batches = enqueue.lock_open_batches(self._table.name, bots.keys(), self._lane, self._table.rows_per_request)
-        last_rows = links.last_rows([batch.delivery for batch in batches.values()])
-        topped_up = {}
-        for destination, (delivery, items, size) in batches.items():
-            rows = self._fitting(by_bot[bots[destination]], items, size)
-            # The size is 0 if version 1.0 queued the delivery after the upgrade.
-            if rows and size and last_rows.get(delivery, rows[0].id) < rows[0].id:
-                body = payload.extended(bodies.read([delivery])[delivery], [row.content for row in rows])
-                enqueue.extend(delivery, body, len(rows))
-                topped_up[bots[destination]] = Packed(delivery, rows)
-        return topped_up
+    def _lock_newest_taken(self, by_bot: Mapping[int, Sequence[Row]]) -> dict[int, int]:
+        """Returns the id of each bot's newest row that was taken in. Other workers cannot pack for these bots now."""
+        number, bots = self._table.number, sorted(by_bot)
+        sql.insert("relay_newest_taken", "source, bot", [(number, bot) for bot in bots], sql.or_update(["bot"]))
+        statement = f"SELECT bot, row_id FROM relay_newest_taken WHERE source = %s AND bot IN ({sql.numbers(bots)})"
+        newest = dict(sql.select(statement, [number]))
+        if any(by_bot[bot][0].id <= row for bot, row in newest.items()):
+            last_id = self._table.last_id()
+            return {
+                bot: row if row <= last_id else 0 for bot, row in newest.items()
+            }  # the host may start its ids again
+        return newest
 
-    def _delivery(self, rows: Sequence[Row]) -> NewDelivery:
+    def _save_newest_taken(self, newest: Mapping[int, int]) -> None:
+        rows = [(self._table.number, bot, row) for bot, row in newest.items()]
+        sql.insert("relay_newest_taken", "source, bot, row_id", rows, sql.or_update(["row_id"]))
+
+    def _extend(self, extended: Mapping[int, Batch]) -> None:
+        stored = bodies.read(extended) if extended else {}
+        extensions = []
+        for delivery, batch in extended.items():
+            assert batch.queued
+            body = payload.extended(stored[delivery], [row.content for row in batch.rows])
+            key_set = self._key_set(batch.rows).union(batch.queued.key_set)
+            extensions.append(batches.Extension(delivery, body, batch.items, key_set))
+        batches.extend(extensions)
+
+    def _key_set(self, rows: Sequence[Row]) -> set[int]:
+        return subjects.key_set(self._table.number, (row.key for row in rows))
+
+    def _delivery(self, rows: Sequence[Row], is_late: bool) -> NewDelivery:
         first = rows[0]
+        is_packed = self._packs_rows and not first.problem
         return NewDelivery(
             destination_name(self._channel, first.bot),
             self._table.name,
@@ -91,8 +108,19 @@ class Packer:
             first.event_type,
             None if first.problem else self.body(rows),
             len(rows),
-            self._lane,
             write_back=True,
             cause=Cause.UNBUILDABLE if first.problem else "",
             detail=first.problem,
+            key_set=self._key_set(rows) if is_packed else (),
+            is_open=is_packed and not is_late,
+            skip_superseded=is_late,
         )
+
+
+def _without_unfilled_end(own: list[Batch]) -> list[Batch]:
+    """Leaves out the new requests that have room, if their rows are the newest. Rows to come will fill them."""
+    unfilled = [batch for batch in own if batch.is_open and not batch.queued]
+    others = [batch for batch in own if batch not in unfilled]
+    if unfilled and others and max(each.rows[-1].id for each in others) < min(each.rows[0].id for each in unfilled):
+        return others
+    return own

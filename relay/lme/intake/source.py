@@ -15,7 +15,7 @@ from relay.delivery.integration.channel import (
     number_of,
 )
 from relay.delivery.integration.page_parts import UnseenRow
-from relay.delivery.models import Delivery, Lane
+from relay.delivery.models import Delivery
 from relay.lme import links
 from relay.lme.bots import bot_settings
 from relay.lme.host.tables import Row, SourceTable
@@ -33,17 +33,17 @@ from relay.reasons import Reason, gettext_noop
 
 
 class Intake(Source):
-    def __init__(self, columns: bot_settings.ChannelColumns, table: SourceTable, lane: int) -> None:
+    def __init__(self, columns: bot_settings.ChannelColumns, table: SourceTable) -> None:
         self.name, self.table, self.database = table.name, table, table.using
         self.baseline_guard, self.flags = BaselineGuard(table), Flags(table)
         sizes = PACKED_ROWS if table.rows_per_request > 1 else ONE_ROW_A_REQUEST
         self.finder: RowFinder = (
-            FlagFinder(table, sizes, in_order=Lane.is_serial(lane))
+            FlagFinder(table, sizes, in_order=table.needs_strict_order)
             if table.flag
             else CursorFinder(table, sizes, self.baseline_guard)
         )
         self.unseen_rows = UnseenRows(table, self.finder)
-        self._columns, self._packer = columns, Packer(columns.name, table, lane)
+        self._columns, self._packer = columns, Packer(columns.name, table)
         self._steps = IntakeSteps(columns, table, sizes, self.finder, self._packer, self.flags)
 
     def take_in(self) -> int:
@@ -93,7 +93,7 @@ class Intake(Source):
         }
         links.remove(self.table, reused)
         unlinked = [row for row in rows if not row.problem and (row.id not in known or row.id in reused)]
-        stored = self._packer.store(unlinked)
+        stored = self._packer.store(unlinked, late=True)
         self.flags.mark_taken_after_all(sorted(stored))
         return len(stored)
 

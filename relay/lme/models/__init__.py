@@ -1,6 +1,6 @@
 from relay.lme.models.catch_up import CatchUp, CatchUpProgress
 from relay.lme.models.host import Bot, BotSetting, CallbackEvent, ErrorRow, FriendInfoHistory, LineUser, TagHistory
-from relay.lme.models.tracking import Link, OpenRange, Scan, SkipReason
+from relay.lme.models.tracking import Link, NewestTaken, OpenRange, Scan, SkipReason
 
 __all__ = [
     "Bot",
@@ -12,6 +12,7 @@ __all__ = [
     "FriendInfoHistory",
     "LineUser",
     "Link",
+    "NewestTaken",
     "OpenRange",
     "Scan",
     "SkipReason",

@@ -13,9 +13,7 @@ class Link(models.Model):
     row_id = models.PositiveBigIntegerField()
     fingerprint = models.BigIntegerField(help_text="Ids get reused. A row that does not match is a new row.")
     delivery = models.ForeignKey(Delivery, models.DO_NOTHING, db_constraint=False)
-    friend = models.BigIntegerField(
-        null=True, db_default=None, help_text="NULL on channel 1, and in links that an older release stored."
-    )
+    friend = models.BigIntegerField(null=True, db_default=None, help_text="NULL on channel 1.")
     overwrites = models.BigIntegerField(
         null=True, db_default=None, help_text="The tag or field that the row sets. NULL if it only adds or subtracts."
     )
@@ -29,6 +27,19 @@ class Link(models.Model):
         default_permissions = ()
         # The later rows for one friend's tag or field.
         indexes = (models.Index(fields=["friend", "overwrites", "source", "row_id"], name="link_overwrites"),)
+
+
+class NewestTaken(models.Model):
+    """A bot's newest row of a history table that has been taken in. An older row that turns up afterwards is late."""
+
+    pk = models.CompositePrimaryKey("source", "bot")
+    source = models.PositiveSmallIntegerField(help_text="The source table's number.")
+    bot = models.BigIntegerField()
+    row_id = models.PositiveBigIntegerField(db_default=0)
+
+    class Meta:
+        db_table = "relay_newest_taken"
+        default_permissions = ()
 
 
 class SkipReason(models.Model):

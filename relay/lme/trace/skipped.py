@@ -102,7 +102,7 @@ def send(chosen: Plan) -> int:
             by_table[entry.table.name].append(entry.row.id)
     queued = 0
     for delivery, rows in sorted(rows_in_delivery.items()):
-        if replay.replay([delivery], enabled, skip_superseded=True).queued:
+        if replay.replay([delivery], enabled, skip_superseded=True, never_sent=True).queued:
             queued += rows
     return queued + sum(_take_in(sources[name], sorted(ids)) for name, ids in by_table.items())
 

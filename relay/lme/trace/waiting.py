@@ -7,7 +7,7 @@ from django.utils.translation import ngettext
 
 from relay import languages
 from relay.delivery import clock
-from relay.delivery.models import Delivery, Lane, Pause, Queued
+from relay.delivery.models import Delivery, Pause, Queued
 from relay.delivery.queue import controls
 from relay.languages import zoned_time
 from relay.lme.trace.entries import Status
@@ -21,7 +21,7 @@ def explain(deliveries: Sequence[Delivery]) -> dict[int, tuple[Status, str]]:
         return {}
     queued, paused = Queued.objects.in_bulk([delivery.pk for delivery in deliveries]), controls.paused()
     of_destination = Queued.objects.filter(destination=deliveries[0].destination).order_by("lane", "due_at")
-    others = list(of_destination.values_list("pk", "lane")[:_MOST_COUNTED])
+    others = list(of_destination.values_list("pk", flat=True)[:_MOST_COUNTED])
     outcomes = {}
     for delivery in deliveries:
         if (entry := queued.get(delivery.pk)) is None:
@@ -37,17 +37,19 @@ def explain(deliveries: Sequence[Delivery]) -> dict[int, tuple[Status, str]]:
     return outcomes
 
 
-def _reason(entry: Queued, paused: Collection[str], others: Sequence[tuple[int, int]]) -> str:
-    is_due = entry.due_at <= clock.now()
+def _reason(entry: Queued, paused: Collection[str], others: Sequence[int]) -> str:
     if entry.is_in_flight:
         return _("Its request is being sent now.")
     if Pause.EVERYTHING in paused:
         return _("All sending is paused.")
     if entry.destination in paused:
         return _("This channel of the bot is paused.")
-    if not is_due:
+    if entry.behind:
+        first = Delivery.objects.filter(pk=entry.behind).values_list("uuid", flat=True).first()
+        return _("It waits for request %(request)s, which must arrive before it.") % {"request": first}
+    if entry.due_at and entry.due_at > clock.now():
         return _("Its next attempt is due at %(time)s.") % {"time": zoned_time(entry.due_at)}
-    ahead = [pk for pk, lane in others if pk < entry.pk and (lane == entry.lane or entry.lane < Lane.ORDERED)]
+    ahead = [pk for pk in others if pk < entry.pk]
     if not ahead:
         return _("It is due, and waits for a worker.")
     first = Delivery.objects.filter(pk=min(ahead)).values_list("uuid", flat=True).first()

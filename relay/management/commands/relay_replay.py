@@ -10,6 +10,7 @@ from tqdm import tqdm
 from relay.delivery import clock
 from relay.delivery.causes import Cause
 from relay.delivery.models import Delivery, ReplayJob
+from relay.delivery.queue import ordering
 from relay.delivery.replays import replay_jobs
 from relay.delivery.replays.replay import replayable
 from relay.delivery.worker import schema
@@ -45,8 +46,18 @@ class Command(BaseCommand):
         )
         parser.add_argument("--source", type=_choice, choices=source_names())
         parser.add_argument("--cause", type=_choice, choices=Cause.values)
-        parser.add_argument(
-            "--skip-superseded", action="store_true", help="leave out events that newer ones have replaced"
+        superseded = parser.add_mutually_exclusive_group()
+        superseded.add_argument(
+            "--skip-superseded",
+            action="store_true",
+            default=True,
+            help="leave out events that newer ones have replaced; this is the default",
+        )
+        superseded.add_argument(
+            "--keep-superseded",
+            action="store_false",
+            dest="skip_superseded",
+            help="send those too, though they may undo the newer ones",
         )
         parser.add_argument("--dry-run", action="store_true", help="only count")
         parser.add_argument("--yes", "--noinput", action="store_true", help="do not ask")
@@ -103,6 +114,8 @@ class Command(BaseCommand):
             self.stdout.write(f"  {count:>9,}  {kind}")
         if counts and options["skip_superseded"]:
             self.stdout.write(f"Superseded events to leave out: {replays.count_superseded(deliveries):,}.")
+        if overtaken := ordering.count_overtaken(deliveries):
+            self.stdout.write(f"Sent although a later event of their ordering key has arrived: {overtaken:,}.")
         if not counts or options["dry_run"]:
             self.stdout.write("Nothing was replayed.")
             return False

@@ -7,33 +7,15 @@ import pytest
 
 from relay.delivery.models import Lane
 from relay.delivery.scheduling import limits
-from relay.delivery.scheduling.limits import Candidate, InFlight
+from relay.delivery.scheduling.limits import Candidate
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
-def chosen(candidates, in_flight=()):
-    return [candidate.delivery for candidate in limits.in_order(candidates, in_flight, NOW)]
-
-
-def test_a_serial_lane_waits_for_its_request_in_flight_and_for_its_retry():
-    oldest = Candidate(1, Lane.ORDERED, 0, NOW)
-    assert chosen([oldest]) == [1]
-    assert chosen([oldest], [InFlight(Lane.ORDERED, is_replay=False)]) == []
-    assert chosen([oldest._replace(due_at=NOW + timedelta(seconds=1))]) == []
-    assert chosen([oldest], [InFlight(Lane.ORDERED + 1, is_replay=False)]) == [1]
-
-
-def test_a_serial_replay_runs_alone():
-    replay, live = Candidate(1, Lane.ORDERED_REPLAY, 0, NOW, is_replay=True), Candidate(2, Lane.ORDERED, 0, NOW)
-    assert chosen([replay, live]) == [1]
-    assert chosen([replay], [InFlight(Lane.ORDERED, is_replay=False)]) == []
-
-
 def test_background_work_waits_while_live_work_is_due():
     live, background = Candidate(1, Lane.FRESH, 0), Candidate(2, Lane.BACKGROUND, 0)
-    assert chosen([live, background]) == [1]
-    assert chosen([background]) == [2]
+    assert limits.live_first([live, background]) == [live]
+    assert limits.live_first([background]) == [background]
 
 
 @pytest.mark.parametrize("rate", [0.5, 1, 10, 250])

@@ -10,7 +10,7 @@ import stripe
 from django.core.management import call_command
 from svix.webhooks import Webhook
 
-from relay.delivery.models import Attempt, Lane, Outage, Queued
+from relay.delivery.models import Attempt, Outage, Queued
 from relay.endpoints.models import Account
 from relay.endpoints.sending import routes
 
@@ -150,17 +150,6 @@ def test_the_route_has_the_endpoints_limits(app, engine):
     limits = [(route.rate_limit, route.failure_limit, route.failures) for route in found]
     assert limits == [(7, 20, 1), (3, 20, 0), (None, None, 0)]
     assert Attempt.objects.get().url == app.receiver.url()
-
-
-def test_waiting_deliveries_follow_a_change_of_ordering(app):
-    customer = app.customer()
-    hook = customer.register()
-    app.publish(customer)
-    hook.patch(ordered=True)
-    app.publish(customer)
-    assert list(Queued.objects.values_list("lane", flat=True)) == [Lane.ORDERED] * 2
-    hook.patch(ordered=False)
-    assert not Queued.objects.filter(lane=Lane.ORDERED).exists()
 
 
 def test_retry_after_holds_back_the_other_deliveries_until_the_url_changes(app, receiver, engine, clock):

@@ -141,15 +141,10 @@ def test_adding_points_supersedes_nothing(catch_up, host, receiver, engine, cloc
     assert host.flags(FRIEND_INFO) == [SKIPPED if supersedes else DELIVERED, DELIVERED]
 
 
-def test_links_of_version_1_are_completed_from_their_bodies(failed, host, receiver, engine):
-    host.add_tags(1, [7], action=REMOVE)
-    engine.run()
-    Link.objects.update(friend=None, overwrites=None)
-    assert count_first() == 1
-
-
-@pytest.mark.parametrize(("options", "sent"), [((), [7, 8]), (("--skip-superseded",), [8])])
-def test_an_operators_replay_leaves_them_out_only_if_asked(failed, host, receiver, engine, options, sent):
+@pytest.mark.parametrize(
+    ("options", "sent"), [(("--keep-superseded",), [7, 8]), ((), [8]), (("--skip-superseded",), [8])]
+)
+def test_an_operators_replay_leaves_them_out_unless_asked(failed, host, receiver, engine, options, sent):
     host.add_tags(1, [7], action=REMOVE)
     engine.run()
     run("relay_replay", failed.delivery_id, "--yes", *options)
