@@ -58,5 +58,8 @@ class EndpointsConfig(IntegrationConfig):
 
     def ready(self) -> None:
         from relay.endpoints import contracts
+        from relay.endpoints.sending import operational
+        from relay.endpoints.subscriptions import signals
 
+        signals.endpoints_changed.connect(operational.on_endpoints_changed)
         contracts.installed()  # a mistake in RELAY_CONTRACTS stops the start

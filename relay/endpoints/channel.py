@@ -24,7 +24,7 @@ from relay.endpoints import housekeeping
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
 from relay.endpoints.publishing import fan_out, outbox, stored_events
 from relay.endpoints.publishing.intake import Intake
-from relay.endpoints.sending import health, routes
+from relay.endpoints.sending import health, operational, outages, routes
 from relay.reasons import gettext_noop
 
 
@@ -64,17 +64,24 @@ class EndpointChannel(Channel):
         self.jobs = [
             Job("housekeeping", housekeeping.every_minute, timedelta(minutes=1), self._housekeeping_wakeup),
             Job("erasure", housekeeping.erase_some, timedelta(seconds=15)),
+            Job("outage reports", self._report_outages, timedelta(seconds=5)),
         ]
+
+    def _report_outages(self) -> bool:
+        if outages.report():
+            self._housekeeping_wakeup.set()
+        return False
 
     def resolve(self, destinations: Collection[int]) -> Mapping[int, Verdict]:
         return routes.resolve(destinations)
 
     def owners(self, destinations: Collection[int]) -> Mapping[int, int]:
-        """Maps endpoints to their accounts. Platform endpoints count as one customer together."""
-        rows = Endpoint.objects.filter(pk__in=destinations).values_list("pk", "account_id")
+        """Maps endpoints to their accounts. Platform endpoints are one customer, and operational ones stand alone."""
+        rows = Endpoint.objects.filter(pk__in=destinations, operational=False).values_list("pk", "account_id")
         return {endpoint: account or 0 for endpoint, account in rows}
 
     def settled(self, outcomes: Sequence[Outcome]) -> None:
+        operational.report_attempts(outcomes)
         if health.record(outcomes):
             transaction.on_commit(self._housekeeping_wakeup.set)
 

@@ -10,6 +10,7 @@ from relay.delivery import sql
 from relay.endpoints.accounts import erasure, replies
 from relay.endpoints.models import ListedMessage, PublishedEvent
 from relay.endpoints.publishing import content
+from relay.endpoints.sending import outages
 from relay.endpoints.subscriptions import switches
 from relay.operations import mail
 
@@ -35,6 +36,7 @@ def purge(before: datetime) -> Iterator[int]:
     for ids in _batches(content.unused(old_events), _last_id(old_events)):
         content.remove_rows(ids)
         yield len(ids)
+    yield outages.purge(before)
     old_listings = ListedMessage.objects.filter(published_at__lt=before)
     for ids in _batches(old_listings, _last_id(old_listings)):
         sql.delete("relay_listed_message", "id", ids)

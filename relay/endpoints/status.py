@@ -7,8 +7,11 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
+from relay.delivery import clock
 from relay.delivery.integration.findings import Problem, Sample
-from relay.endpoints.models import OutboxRow
+from relay.endpoints.models import Endpoint, OutboxRow
+from relay.endpoints.subscriptions import client_certificates
+from relay.operations.formatting import id_list
 from relay.operations.source_readings import UNSEEN_LIMIT
 
 
@@ -18,6 +21,15 @@ def warnings() -> Iterator[Problem]:
         advice = _("They are not sent until they are corrected. The admin's Outbox rows page gives each one's reason.")
         page = reverse("admin:endpoints_outboxrow_changelist", query={"state": "malformed"})
         yield Problem("outbox", headline % {"count": f"{count:,}"}, advice, alert_after=timedelta(), url=page)
+    if ids := _expiring_certificates():
+        headline = ngettext(
+            "%(count)s client certificate has expired or soon will",
+            "%(count)s client certificates have expired or soon will",
+            len(ids),
+        )
+        advice = _("Their customers must replace them. The endpoints are: %(ids)s.") % {"ids": id_list(ids)}
+        page = reverse("admin:endpoints_endpoint_change", args=[ids[0]])
+        yield Problem("client certificates", headline % {"count": f"{len(ids):,}"}, advice, url=page)
 
 
 def metrics() -> Iterator[Sample]:
@@ -26,3 +38,9 @@ def metrics() -> Iterator[Sample]:
 
 def _refused_rows() -> int:
     return OutboxRow.objects.filter(refused_at__isnull=False)[:UNSEEN_LIMIT].count()
+
+
+def _expiring_certificates() -> list[int]:
+    soon = clock.now() + client_certificates.WARNING_PERIOD
+    expiring = Endpoint.objects.filter(certificate_expires_at__lte=soon, disabled_at=None)
+    return list(expiring.order_by("certificate_expires_at").values_list("pk", flat=True))

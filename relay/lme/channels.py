@@ -43,6 +43,7 @@ _ROWS_PER_QUERY = 5000
 class BotChannel(Channel):
     """What the two channels have in common. Their destinations are bots."""
 
+    destination_kind = "bot"
     sources: Sequence[Intake]
 
     def __init__(self, columns: bot_settings.ChannelColumns, tables: Sequence[SourceTable]) -> None:

@@ -129,7 +129,8 @@ class Client:
         try:
             url = self.rules.parse(credentials.oauth.token_url, allow_http=allow_http)
         except TransportError as error:
-            raise TransportError(Failure.TOKEN, f"The token server's URL is unusable. {error}") from None
+            code = gettext_noop("The token server's URL is unusable. %(error)s")
+            raise TransportError(Failure.TOKEN, code, error=str(error)) from None
         # The client certificate is for the receiver's host alone.
         shown = credentials if url.origin == waiting.url.origin else None
         fetch = Exchange(url, waiting.deadline, credentials=shown, wants_body=True)
@@ -138,7 +139,8 @@ class Client:
         except TransportError as error:
             if error.failure is Failure.LOCAL:
                 raise
-            raise TransportError(Failure.TOKEN, f"The token server {url.authority} {error}") from None
+            code = gettext_noop("The token server %(host)s %(did)s")
+            raise TransportError(Failure.TOKEN, code, host=url.authority, did=str(error)) from None
 
     def _post(self, exchange: Exchange, headers: Mapping[str, str], body: bytes) -> Result:
         request = PreparedRequest()

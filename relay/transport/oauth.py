@@ -11,6 +11,7 @@ from time import monotonic
 from typing import Any
 from urllib.parse import quote_plus, urlencode
 
+from relay.reasons import Reason, gettext_noop
 from relay.transport.credentials import Credentials, OAuthClient
 from relay.transport.result import Failure, Result, TransportError
 
@@ -71,7 +72,7 @@ class Tokens:
         try:
             return fetch.result(max(deadline - monotonic(), 0))
         except TimeoutError:
-            raise _failed("did not answer in time") from None
+            raise _failed(gettext_noop("did not answer in time")) from None
 
     def _fetch(self, credentials: Credentials, post: Post, fetch: Future[Token], *, is_replacement: bool) -> None:
         assert credentials.oauth
@@ -112,16 +113,16 @@ def _token_in(result: Result) -> Token:
     if result.failure is Failure.LOCAL:
         raise TransportError(Failure.LOCAL, result.detail)
     if result.status is None:
-        raise _failed(f"gave no answer. {result.detail}")
+        raise _failed(gettext_noop("gave no answer. %(detail)s"), detail=result.detail)
     reply = _json_object(result.reply)
     if result.status // 100 != 2:
         error = f" ({reply['error']})" if reply.get("error") in _ERRORS else ""
-        raise _failed(f"answered {result.status}{error}")
+        raise _failed(gettext_noop("answered %(answer)s"), answer=f"{result.status}{error}")
     value = reply.get("access_token")
     if not isinstance(value, str) or not _TOKEN.fullmatch(value):
-        raise _failed("gave no usable access_token")
+        raise _failed(gettext_noop("gave no usable access_token"))
     if str(reply.get("token_type") or "bearer").lower() != "bearer":
-        raise _failed("gave a token whose type is not Bearer")
+        raise _failed(gettext_noop("gave a token whose type is not Bearer"))
     life = _life_seconds(reply.get("expires_in"))
     return Token(value, monotonic() + life - min(life * _MARGIN_SHARE, _LONGEST_MARGIN_SECONDS))
 
@@ -142,5 +143,6 @@ def _life_seconds(expires_in: Any) -> int:
         return _DEFAULT_LIFE_SECONDS
 
 
-def _failed(what: str) -> TransportError:
-    return TransportError(Failure.TOKEN, what)
+def _failed(what: str, **values: object) -> TransportError:
+    """Its text says what the token server did. The caller puts the server's name before it."""
+    return TransportError(Failure.TOKEN, Reason(what, **values))

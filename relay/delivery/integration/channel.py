@@ -160,6 +160,8 @@ class Channel(ABC):
 
     name: str
     enabled = True
+    destination_kind = ""
+    """The word by which operational webhooks name its destinations: `bot` gives `bot.failing`, with a `botId`."""
     sources: Sequence[Source] = ()
     databases: Sequence[str] = ()
     """The aliases of the databases that it needs beside the relay's own."""

@@ -24,7 +24,8 @@ from relay.endpoints.models import (
     PublishedEvent,
 )
 from relay.endpoints.publishing import content
-from relay.endpoints.subscriptions import switches
+from relay.endpoints.subscriptions import signals, switches
+from relay.endpoints.subscriptions.operational_types import OperationalType
 from relay.operations import mail
 
 # A transaction that began before the deletion can still commit an event, so an erasure keeps looking for this long.
@@ -50,6 +51,7 @@ def delete_account(account: Account) -> None:
     )
     _blank_history(ApiKey, stored.keys.values_list("pk", flat=True))
     _blank_noted_history(stored)
+    signals.report(OperationalType.ENDPOINT_DELETED, endpoint_ids)
     mail.erase(stored.application_id)
     stored.delete()
     replies.erase_for_account(erasure.account_id)

@@ -1,5 +1,5 @@
 from relay.endpoints.models.accounts import Account, ApiKey, HistorySubject, Scope
-from relay.endpoints.models.endpoints import CHANNEL, Endpoint
+from relay.endpoints.models.endpoints import CHANNEL, Endpoint, ReportedOutage
 from relay.endpoints.models.event_types import EventType
 from relay.endpoints.models.events import (
     SOURCE,
@@ -29,6 +29,7 @@ __all__ = [
     "PortalAccess",
     "PortalSends",
     "PublishedEvent",
+    "ReportedOutage",
     "Scope",
     "StoredReply",
 ]

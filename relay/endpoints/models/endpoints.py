@@ -33,6 +33,12 @@ class Endpoint(models.Model):
         blank=True,
         help_text=_("Only for a platform endpoint. Others use their account's."),
     )
+    operational = models.BooleanField(
+        _("operational"),
+        default=False,
+        db_default=False,
+        help_text=_("It gets news of the customers' endpoints, in place of their events."),
+    )
     api_key = models.OneToOneField(
         ApiKey, models.CASCADE, null=True, editable=False, help_text="Set where the key is also the secret."
     )
@@ -50,6 +56,11 @@ class Endpoint(models.Model):
     encrypted_headers = models.TextField(editable=False, default="", db_default="")
     throttle_rate = models.PositiveIntegerField(_("rate limit"), null=True, blank=True)
     ordered = models.BooleanField(_("ordered"), default=False, db_default=False)
+    auto_recover = models.BooleanField(_("recover automatically"), default=False, db_default=False)
+    # `subscriptions.credentials` reads and writes these three.
+    encrypted_oauth = models.TextField(editable=False, default="", db_default="")
+    encrypted_certificate = models.TextField(editable=False, default="", db_default="")
+    certificate_expires_at = models.DateTimeField(null=True, editable=False, db_index=True)
 
     secret = models.TextField(editable=False, help_text="Encrypted.")
     old_secrets = models.JSONField(
@@ -57,6 +68,7 @@ class Endpoint(models.Model):
     )
     failure_count = models.PositiveIntegerField(_("failed attempts in a row"), default=0, editable=False)
     failing_since = models.DateTimeField(_("failing since"), null=True, editable=False, db_index=True)
+    warned_at = models.DateTimeField(null=True, editable=False, help_text="The last e-mail about an outage.")
     disabled_at = models.DateTimeField(_("switched off at"), null=True, editable=False)
     disabled_reason = ReasonField(_("reason"), max_length=200, blank=True, editable=False)
     created_at = models.DateTimeField(_("created at"), default=now, editable=False)
@@ -96,3 +108,14 @@ class Endpoint(models.Model):
     @property
     def destination(self) -> str:
         return destination_name(CHANNEL, self.pk)
+
+
+class ReportedOutage(models.Model):
+    """An outage of an endpoint or a bot that has been reported. It stays until its end has been reported too."""
+
+    destination = models.CharField(max_length=40, primary_key=True)
+    since = models.DateTimeField()
+
+    class Meta:
+        db_table = "relay_reported_outage"
+        default_permissions = ()

@@ -21,7 +21,8 @@ _ACCOUNTS_AND_ENDPOINTS = f"""
         {_ENDPOINT_COLUMNS}
     FROM relay_account a LEFT JOIN relay_endpoint e ON e.account_id = a.id WHERE {{accounts}}
     UNION ALL
-    SELECT NULL, NULL, e.own_contract, 0, {_ENDPOINT_COLUMNS} FROM relay_endpoint e WHERE e.account_id IS NULL
+    SELECT NULL, NULL, e.own_contract, 0, {_ENDPOINT_COLUMNS} FROM relay_endpoint e
+    WHERE e.account_id IS NULL AND NOT e.operational
 """
 
 
@@ -42,6 +43,19 @@ class Subscriber(NamedTuple):
     subscription: Subscription
 
 
+def operational() -> list[Subscriber]:
+    """Returns the endpoints for operational webhooks."""
+    rows = sql.select(
+        f"SELECT e.own_contract, {_ENDPOINT_COLUMNS} FROM relay_endpoint e WHERE e.account_id IS NULL AND e.operational"
+    )
+    return [_subscriber(*row) for row in rows]
+
+
+def _subscriber(contract: str, endpoint_id: int, off_reason: str, *subscribed: str) -> Subscriber:
+    target = Target(endpoint_id, contract, off_reason)
+    return Subscriber(target, matching.subscription(contract, *subscribed))
+
+
 class Subscribers:
     """Reads these accounts, their endpoints and the platform's endpoints, in one query."""
 
@@ -55,13 +69,12 @@ class Subscribers:
         if references:
             condition += f" OR a.reference IN ({sql.marks(references)})"
         for row in sql.select(_ACCOUNTS_AND_ENDPOINTS.format(accounts=condition), references):
-            account_id, reference, contract, is_fanning_out, endpoint_id, off_reason, *subscribed = row
+            account_id, reference, contract, is_fanning_out, *endpoint = row
             if account_id is not None:
                 self._accounts[account_id] = AccountRow(account_id, reference, contract, bool(is_fanning_out))
                 self._by_reference[reference].add(account_id)
-            if endpoint_id is not None:
-                target = Target(endpoint_id, contract, off_reason)
-                self._endpoints[account_id].append(Subscriber(target, matching.subscription(contract, *subscribed)))
+            if endpoint[0] is not None:
+                self._endpoints[account_id].append(_subscriber(contract, *endpoint))
 
     def account(self, name: int | Reference) -> AccountRow:
         """Raises `UnknownAccount` if there is no such account, and `Conflict` if several share the reference."""

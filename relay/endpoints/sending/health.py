@@ -108,6 +108,6 @@ def _rule(endpoint: Endpoint) -> SwitchOff:
 
 
 def _switch_off(endpoint: Endpoint, reason: str) -> None:
-    if switches.switch_off(endpoint.pk, reason):
+    if switches.switch_off(endpoint.pk, reason, by_itself=True):
         logger.warning("Endpoint %d switched itself off: %s", endpoint.pk, reason)
         notices.queue_switch_off_notice(endpoint, reason)

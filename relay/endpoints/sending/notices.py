@@ -1,12 +1,17 @@
 """E-mails to accounts. Each is stored in the transaction of the change that it reports, and sent after the commit."""
 
+from datetime import datetime
+
 from django.conf import settings
 from django.utils.translation import gettext as _
 
 from relay import languages
 from relay.delivery import clock
+from relay.delivery.causes import Cause
+from relay.delivery.models import Outage
 from relay.endpoints.formats.values import iso
 from relay.endpoints.models import Account, Endpoint
+from relay.endpoints.sending import advice
 from relay.operations import mail
 from relay.transport import mask
 
@@ -19,11 +24,48 @@ def queue_switch_off_notice(endpoint: Endpoint, reason: str) -> None:
     account = endpoint.account
     with languages.use(account.language if account else settings.RELAY_ALERT_LANGUAGE):
         subject = _("Webhook endpoint %(id)s was switched off") % {"id": endpoint.pk}
-        paragraphs = [*_what_happened(endpoint, reason), *_what_to_do(endpoint)]
+        _queue(account, subject, [*_what_happened(endpoint, reason), *_what_to_do(endpoint)])
+
+
+def queue_warning(endpoint: Endpoint, outage: Outage) -> None:
+    """Stores an e-mail that tells a customer why their endpoint is failing, long before it is switched off."""
+    assert endpoint.account
+    with languages.use(endpoint.account.language):
+        subject = _("Webhook endpoint %(id)s is failing") % {"id": endpoint.pk}
+        opening = _("Webhook endpoint %(id)s of %(account)s is not accepting our requests.")
+        cause = dict(Cause.choices).get(outage.cause, outage.cause)
+        answer = _("HTTP status %(status)s") % {"status": outage.http_status} if outage.http_status else ""
+        detail = answer or languages.translate_reason(outage.detail)
+        paragraphs = [
+            opening % {"id": endpoint.pk, "account": endpoint.account},
+            _facts(endpoint, f"{cause}: {detail}" if detail else str(cause), outage.since),
+            advice.for_cause(outage.cause, outage.http_status),
+            *_where_to_look(endpoint),
+        ]
+        _queue(endpoint.account, subject, paragraphs)
+
+
+def _queue(account: Account | None, subject: str, paragraphs: list[str]) -> None:
     if not account:
         mail.alert_operators(subject, paragraphs)
     elif address := _address(account):
         mail.queue(address, subject, paragraphs, owner=account.application_id)
+
+
+def _facts(endpoint: Endpoint, reason: str, failing_since: datetime) -> str:
+    lines = [
+        _("URL: %(url)s") % {"url": mask(endpoint.url)},
+        _("Reason: %(reason)s") % {"reason": reason},
+        _("Failing since: %(time)s") % {"time": languages.zoned_time(failing_since)},
+    ]
+    return "\n".join(lines)
+
+
+def _where_to_look(endpoint: Endpoint) -> list[str]:
+    retries = _("Each event is tried several times. Those that fail for good are kept, and can be sent again.")
+    if address := _portal_address():
+        return [retries, _("The portal shows each attempt:"), f"  {address}"]
+    return [retries, _("The API shows each attempt:"), f"  GET /v1/webhooks/{endpoint.pk}/deliveries"]
 
 
 def _address(account: Account) -> str:
@@ -36,14 +78,9 @@ def _what_happened(endpoint: Endpoint, reason: str) -> list[str]:
         opening = _("Webhook endpoint %(id)s of %(account)s was switched off.")
     else:
         opening = _("Webhook endpoint %(id)s of the platform was switched off.")
-    facts = [
-        _("URL: %(url)s") % {"url": mask(endpoint.url)},
-        _("Reason: %(reason)s") % {"reason": languages.translate_reason(reason)},
-        _("Failing since: %(time)s") % {"time": languages.zoned_time(endpoint.failing_since or clock.now())},
-    ]
     return [
         opening % {"id": endpoint.pk, "account": endpoint.account},
-        "\n".join(facts),
+        _facts(endpoint, languages.translate_reason(reason), endpoint.failing_since or clock.now()),
         _("Nothing is sent to it while it is off. Its events are kept as failed deliveries."),
     ]
 

@@ -15,8 +15,9 @@ from relay.endpoints import contracts
 from relay.endpoints.accounts import encryption
 from relay.endpoints.contracts import Contract, Signing
 from relay.endpoints.errors import Refusal
-from relay.endpoints.subscriptions import custom_headers, signing_secrets, switches
+from relay.endpoints.subscriptions import credentials, custom_headers, signing_secrets, switches
 from relay.reasons import gettext_noop
+from relay.transport import Credentials
 
 _RECHECK = timedelta(minutes=1)
 _UNREADABLE_SECRET = gettext_noop(
@@ -24,6 +25,10 @@ _UNREADABLE_SECRET = gettext_noop(
 )
 _UNREADABLE_HEADERS = gettext_noop(
     "No key in RELAY_ENCRYPTION_KEYS opens the endpoint's headers. Restore the key, or set them again"
+)
+_UNREADABLE_CREDENTIALS = gettext_noop(
+    "No key in RELAY_ENCRYPTION_KEYS opens the endpoint's OAuth settings or client certificate. "
+    "Restore the key, or set them again"
 )
 _UNUSABLE_SECRET = gettext_noop("The endpoint's contract needs a secret in base64. Roll the secret")
 
@@ -42,11 +47,14 @@ class _Settings(NamedTuple):
     rate_limit: int | None
     failure_count: int
     ordered: bool
+    encrypted_oauth: str
+    encrypted_certificate: str
 
 
 _SELECT_SETTINGS = """
     SELECT e.id, e.disabled_reason, e.url, COALESCE(a.contract, e.own_contract), a.brand, e.secret, e.old_secrets,
-        e.encrypted_headers, COALESCE(e.throttle_rate, a.throttle_rate), e.failure_count, e.ordered
+        e.encrypted_headers, COALESCE(e.throttle_rate, a.throttle_rate), e.failure_count, e.ordered,
+        e.encrypted_oauth, e.encrypted_certificate
     FROM relay_endpoint e LEFT JOIN relay_account a ON a.id = e.account_id
 """
 
@@ -96,6 +104,7 @@ def _verdict(endpoint: _Settings) -> Verdict:
         contract = contracts.named(endpoint.contract)
         brand = endpoint.brand or contract.brand
         signer = _Signer(contract, brand, _secrets(endpoint, contract), _own_headers(endpoint, contract, brand))
+        to_show = _credentials(endpoint)
     except Refusal as refusal:
         return Hold(str(refusal), _RECHECK)
     return Route(
@@ -106,6 +115,7 @@ def _verdict(endpoint: _Settings) -> Verdict:
         failure_limit=contract.switch_off.after_failures,
         failures=endpoint.failure_count,
         allow_http=settings.RELAY_ALLOW_HTTP,
+        credentials=to_show,
         logged_url=endpoint.url,
         ordered=bool(endpoint.ordered),
     )
@@ -131,3 +141,13 @@ def _own_headers(endpoint: _Settings, contract: Contract, brand: str) -> dict[st
     # They were checked when they were saved, but a new brand may have reserved one of the names since.
     reserved = custom_headers.reserved_names(contract, brand)
     return {name: value for name, value in headers.items() if custom_headers.normal_name(name) not in reserved}
+
+
+def _credentials(endpoint: _Settings) -> Credentials | None:
+    stored = (endpoint.encrypted_oauth, endpoint.encrypted_certificate)
+    if not any(stored):
+        return None
+    if not all(encryption.decrypt(text) for text in stored if text):
+        raise Refusal(_UNREADABLE_CREDENTIALS)
+    certificate = endpoint.encrypted_certificate and encryption.decrypt(endpoint.encrypted_certificate)
+    return Credentials(str(endpoint.id), credentials.decrypt_oauth(endpoint.encrypted_oauth), certificate or "")

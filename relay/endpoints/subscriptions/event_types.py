@@ -12,6 +12,7 @@ from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import EventType
 from relay.endpoints.subscriptions.catalogue import TEST_TYPE
 from relay.endpoints.subscriptions.matching import TypeMatcher
+from relay.endpoints.subscriptions.operational_types import OperationalType
 from relay.text import tidy
 
 MAX_TYPES = 1000
@@ -41,6 +42,19 @@ def clean(given: Any, contract: Contract, *, platform: bool = False, current: Co
     if contract.only_catalogue:
         _require_contract_types(names, contract)
     return [EVERY_TYPE] if EVERY_TYPE in names else list(dict.fromkeys(names))
+
+
+def clean_operational(given: Any) -> list[str]:
+    """Returns the types to store for an operational endpoint. Giving none means all of them."""
+    if given is None or given == []:
+        return [EVERY_TYPE]
+    if not isinstance(given, list) or not all(isinstance(name, str) for name in given):
+        raise _invalid(_("must be a list of strings"))
+    names = [tidy(name[:_MAX_TYPED_LENGTH]).lower() for name in given]
+    for name in names:
+        if not any(map(TypeMatcher.of([name]).matches, OperationalType)):
+            raise _invalid(_("can hold only %(names)s") % {"names": ", ".join(OperationalType)})
+    return list(dict.fromkeys(names))
 
 
 def warnings(events: list[str], contract: Contract) -> list[str]:

@@ -17,7 +17,19 @@ from relay.endpoints import contracts
 from relay.endpoints.accounts import encryption
 from relay.endpoints.errors import Conflict
 from relay.endpoints.models import Account, ApiKey, Endpoint
-from relay.endpoints.subscriptions import custom_headers, event_types, fields, filters, signing_secrets, switches
+from relay.endpoints.subscriptions import (
+    client_certificates,
+    credentials,
+    custom_headers,
+    event_types,
+    fields,
+    filters,
+    oauth_clients,
+    signals,
+    signing_secrets,
+    switches,
+)
+from relay.endpoints.subscriptions.operational_types import OperationalType
 
 _SIMPLE_FIELDS: dict[str, Callable[[Any], Any]] = {
     "description": fields.clean_description,
@@ -26,8 +38,8 @@ _SIMPLE_FIELDS: dict[str, Callable[[Any], Any]] = {
     "channels": fields.clean_channels,
     "throttle_rate": fields.clean_throttle_rate,
 }
-# The URL is last, because its check may wait for DNS.
-_COLUMN_FIELDS = (*_SIMPLE_FIELDS, "events", "filter", "headers", "ordered", "url")
+# URLs are last, because their check may wait for DNS.
+_COLUMN_FIELDS = (*_SIMPLE_FIELDS, "events", "filter", "headers", "ordered", "client_certificate", "oauth", "url")
 FIELDS = (*_COLUMN_FIELDS, "enabled", "secret")
 
 
@@ -50,16 +62,20 @@ def create(
     *,
     by: str = switches.BY_OPERATOR,
     platform_contract: str = contracts.STANDARD.name,
+    operational: bool = False,
     key: ApiKey | None = None,
     key_text: str = "",
 ) -> Created:
     """Creates an endpoint. With no account it is a platform endpoint, which receives every account's events.
 
+    One that is `operational` receives the operational webhooks instead, under the contract `svix`.
     `key` is the account's API key that made the request, if one did. Some contracts sign with its text.
     """
     endpoint = Endpoint(account=account, own_contract="" if account else platform_contract)
+    if operational:
+        endpoint = Endpoint(operational=True, own_contract=contracts.SVIX.name)
     changes = _clean(endpoint, {"url": None, "events": None, **given})
-    for column, value in changes.columns.items():
+    for column, value in credentials.to_columns(endpoint, changes.columns).items():
         setattr(endpoint, column, value)
     if changes.enabled is False:
         endpoint.disabled_at, endpoint.disabled_reason = clock.now(), by
@@ -87,8 +103,11 @@ def patch_headers(endpoint: Endpoint, headers: Any, remove: Collection[str] = ()
     update(endpoint, {"headers": custom_headers.merge(endpoint.encrypted_headers, headers, remove)})
 
 
+@sql.transaction
 def delete(endpoint: Endpoint) -> None:
     """Deletes the endpoint, and cancels its waiting deliveries."""
+    if Endpoint.objects.select_for_update().filter(pk=endpoint.pk).exists():
+        signals.report(OperationalType.ENDPOINT_DELETED, [endpoint.pk])
     Endpoint.objects.filter(pk=endpoint.pk).delete()
     switches.end_waiting_soon(endpoint.pk)
     _after_commit(_forget_receiver, endpoint.destination)
@@ -115,6 +134,7 @@ def register(endpoint: Endpoint, key: ApiKey | None = None, key_text: str = "", 
     secret = secret or signing_secrets.generate()
     endpoint.secret = encryption.encrypt(secret)
     endpoint.save()
+    signals.report(OperationalType.ENDPOINT_CREATED, [endpoint.pk])
     return secret
 
 
@@ -140,6 +160,8 @@ def _clean_column(endpoint: Endpoint, name: str, given: Any) -> tuple[str, Any]:
         case "url":
             # A URL that is stored already is checked at every send, and must not block other changes.
             return name, given if endpoint.pk and given == endpoint.url else fields.clean_url(given)
+        case "events" if endpoint.operational:
+            return name, event_types.clean_operational(given)
         case "events":
             platform, current = not endpoint.account_id, endpoint.events or ()
             return name, event_types.clean(given, _contract(endpoint), platform=platform, current=current)
@@ -149,6 +171,10 @@ def _clean_column(endpoint: Endpoint, name: str, given: Any) -> tuple[str, Any]:
             reserved = custom_headers.reserved_names(_contract(endpoint), endpoint.brand)
             headers = custom_headers.clean(given, reserved, endpoint.encrypted_headers)
             return "encrypted_headers", custom_headers.encrypt(headers)
+        case "oauth":
+            return name, None if given is None else oauth_clients.clean(given)
+        case "client_certificate":
+            return name, None if given is None else client_certificates.clean(given)
         case "ordered":
             return name, given is not None and fields.clean_flag(given, name)
     return name, _SIMPLE_FIELDS[name](given)
@@ -167,15 +193,18 @@ def _save(endpoint: Endpoint, changes: _Changes, by: str) -> None:
     elif changes.enabled is not None:
         switches.switch_off(endpoint.pk, by)
     stored = Endpoint.objects.select_for_update().get(pk=endpoint.pk)
+    columns = credentials.to_columns(stored, columns)
     if columns.get("url", stored.url) != stored.url:
         # The old URL's failures must not count against the new one.
         columns |= {"failure_count": 0, "failing_since": None}
         _after_commit(_forget_receiver, endpoint.destination)
     if stored.ordered and not columns.get("ordered", True):
         _after_commit(controls.end_order, endpoint.destination)
-    if changes.secret:
-        signing_secrets.roll(endpoint, changes.secret)
     Endpoint.objects.filter(pk=endpoint.pk).update(**columns, changed_at=clock.now())
+    if changes.secret:
+        signing_secrets.roll(endpoint, changes.secret)  # which reports the update
+    elif columns:
+        signals.report(OperationalType.ENDPOINT_UPDATED, [endpoint.pk])
 
 
 def _after_commit(function: Callable[..., None], *arguments: Any) -> None:

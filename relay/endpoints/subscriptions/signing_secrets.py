@@ -15,7 +15,8 @@ from relay.endpoints.contracts.base import base64_key
 from relay.endpoints.errors import Conflict, Invalid
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import ApiKey, Endpoint
-from relay.endpoints.subscriptions import custom_headers, fields
+from relay.endpoints.subscriptions import fields, signals
+from relay.endpoints.subscriptions.operational_types import OperationalType
 from relay.text import tidy
 
 MIN_LENGTH, MAX_LENGTH = 8, 256
@@ -24,6 +25,7 @@ MAX_GRACE = timedelta(days=7)
 
 # Each one makes the signature header longer.
 _MAX_OLD_SECRETS = 10
+_ENCRYPTED_COLUMNS = ("secret", "encrypted_headers", "encrypted_oauth", "encrypted_certificate")
 
 
 def generate() -> str:
@@ -85,15 +87,15 @@ def roll(endpoint: Endpoint, secret: Any = None, grace_seconds: Any = None) -> s
 
 @sql.transaction
 def reencrypt(pk: int) -> bool:
-    """Encrypts an endpoint's secrets and headers under the first key. Returns False if no key opens one of them."""
+    """Encrypts all that an endpoint keeps secret under the first key. Returns False if no key opens a part."""
     if not (endpoint := Endpoint.objects.select_for_update().filter(pk=pk).first()):
         return True
+    stored = {column: getattr(endpoint, column) for column in _ENCRYPTED_COLUMNS}
     Endpoint.objects.filter(pk=pk).update(
-        secret=_reencrypted(endpoint.secret),
-        old_secrets=[[_reencrypted(stored), until] for stored, until in _still_signing(endpoint.old_secrets)],
-        encrypted_headers=_reencrypted(endpoint.encrypted_headers),
+        old_secrets=[[_reencrypted(old), until] for old, until in _still_signing(endpoint.old_secrets)],
+        **{column: _reencrypted(text) for column, text in stored.items()},
     )
-    return bool(encryption.decrypt(endpoint.secret)) and custom_headers.decrypt(endpoint.encrypted_headers) is not None
+    return all(encryption.decrypt(text) for text in stored.values() if text)
 
 
 def _reencrypted(stored: str) -> str:
@@ -124,6 +126,7 @@ def _replace(pk: int, secret: str, grace_seconds: float) -> None:
     Endpoint.objects.filter(pk=pk).update(
         secret=encryption.encrypt(secret), old_secrets=old_secrets[:_MAX_OLD_SECRETS], changed_at=now
     )
+    signals.report(OperationalType.ENDPOINT_UPDATED, [pk])
 
 
 def _still_signing(old_secrets: list[tuple[str, float]]) -> list[tuple[str, float]]:

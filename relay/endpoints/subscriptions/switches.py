@@ -4,7 +4,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from relay import languages, reasons
-from relay.delivery import clock
+from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import destination_name, number_of
 from relay.delivery.integration.routes import Drop
@@ -12,6 +12,8 @@ from relay.delivery.models import Queued, State
 from relay.delivery.queue import controls
 from relay.endpoints.errors import Conflict
 from relay.endpoints.models import CHANNEL, ApiKey, Endpoint
+from relay.endpoints.subscriptions import signals
+from relay.endpoints.subscriptions.operational_types import OperationalType
 from relay.reasons import gettext_noop
 
 BY_OPERATOR = gettext_noop("Switched off by an operator")
@@ -27,11 +29,14 @@ def switched_off(reason: str) -> Drop:
     return Drop(State.FAILED, Cause.SWITCHED_OFF, reasons.loads(reason))  # plain SQL reads it as stored
 
 
-def switch_off(endpoint: int, reason: str) -> bool:
+@sql.transaction
+def switch_off(endpoint: int, reason: str, *, by_itself: bool = False) -> bool:
     """Switches the endpoint off, and ends its waiting deliveries. Returns False if it was off already."""
     changed = Endpoint.objects.filter(pk=endpoint, disabled_at=None).update(
         disabled_at=clock.now(), disabled_reason=reason
     )
+    if changed:
+        signals.report(OperationalType.ENDPOINT_DISABLED, [endpoint], trigger="automatic" if by_itself else "manual")
     end_waiting_soon(endpoint)
     return bool(changed)
 
@@ -40,6 +45,8 @@ def switch_on(endpoint: Endpoint) -> None:
     """Switches the endpoint on, and resets its count of failures. The caller holds a transaction."""
     if endpoint.api_key_id and ApiKey.objects.select_for_update().get(pk=endpoint.api_key_id).revoked_at:
         raise Conflict(_("The API key that signs for this endpoint was revoked"), "key_revoked")
+    if Endpoint.objects.select_for_update().filter(pk=endpoint.pk, disabled_at__isnull=False).exists():
+        signals.report(OperationalType.ENDPOINT_ENABLED, [endpoint.pk])
     Endpoint.objects.filter(pk=endpoint.pk).update(
         disabled_at=None, disabled_reason="", failure_count=0, failing_since=None
     )
