@@ -8,6 +8,7 @@ from ninja.renderers import JSONRenderer
 
 from relay.endpoints.errors import Invalid, TooLarge
 from relay.endpoints.formats import exact_json
+from relay.endpoints.subscriptions import json_fields
 
 MIB = 1024 * 1024
 _MAX_DISCARDED = 16 * MIB
@@ -40,6 +41,7 @@ def parse(request: HttpRequest) -> dict[str, Any]:
         return {}
     if not isinstance(body, dict):
         raise Invalid("body", "must be a JSON object", "invalid_json")
+    json_fields.check_request(body, request.body)
     return body
 
 

@@ -4,6 +4,7 @@
 # UUID keys and integers of more than 4,300 digits, spells a `True` key differently, and accepts `bytes` as text.
 
 import json
+from collections import Counter
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
@@ -54,6 +55,25 @@ def loads_any_depth(raw: bytes, field: str) -> Any:
 def loads_stored(raw: bytes | memoryview) -> Any:
     """Parses JSON that `dumps` wrote. It applies no limits."""
     return _DECODER.decode(bytes(raw).decode())
+
+
+def repeated_key(raw: bytes, within: str | None = None) -> str | None:
+    """Returns a key that an object in this valid JSON has twice, which `loads` would take only once.
+
+    `within` names the member of the outer object to look in.
+    """
+    value = _PAIRS_DECODER.decode(raw.decode().removeprefix("\ufeff"))
+    pending = [tuple(pair for pair in value if pair[0] == within) if within else value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, list):
+            pending += value
+        elif isinstance(value, tuple):
+            counts = Counter(key for key, _ in value)
+            if len(counts) < len(value):
+                return str(counts.most_common(1)[0][0])
+            pending += [member for _, member in value]
+    return None
 
 
 def dumps(value: Any, field: str = "data", *, sort_keys: bool = False) -> bytes:
@@ -147,3 +167,5 @@ def _constant(name: str) -> NoReturn:
 
 
 _DECODER = json.JSONDecoder(parse_float=Verbatim, parse_int=_integer, parse_constant=_constant)
+# It gives each object as a tuple of its pairs.
+_PAIRS_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, object_pairs_hook=tuple)

@@ -1,6 +1,6 @@
 """Conditions on an event's data, such as `{"order.currency": ["JPY", "VND"], "total": {"min": 100}}`."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from typing import Any
@@ -11,11 +11,11 @@ from relay.endpoints.errors import Invalid
 from relay.endpoints.formats import exact_json
 from relay.endpoints.formats.exact_json import Verbatim
 from relay.endpoints.formats.values import quoted
+from relay.endpoints.subscriptions import json_fields
 
 MAX_CONDITIONS = 20
 MAX_VALUES = 100
 MAX_PATH_LENGTH = 200
-MAX_BYTES = 16 * 1024
 
 _OPERATORS = frozenset({"min", "max", "prefix"})
 
@@ -30,12 +30,14 @@ class Condition:
     maximum: Decimal | None = None
     prefix: str | None = None
 
-    def holds(self, data: Mapping[str, Any]) -> bool:
-        value: Any = data
+    def holds(self, data: Any) -> bool:
+        """A path goes through lists, so it can lead to several values. One that meets the condition is enough."""
+        found = [data]
         for key in self.path:
-            if not isinstance(value, dict) or key not in value:
-                return False
-            value = value[key]
+            found = [value[key] for value in _flattened(found) if isinstance(value, dict) and key in value]
+        return any(map(self._is_met_by, _flattened(found)))
+
+    def _is_met_by(self, value: Any) -> bool:
         if self.one_of is not None:
             return _comparable(value) in self.one_of
         if self.prefix is not None:
@@ -54,15 +56,10 @@ def load(filter_json: str) -> tuple[Condition, ...]:
 
 def from_text(text: str) -> Any:
     """Reads the JSON that someone typed into a form. Blank text is no filter."""
-    if not text.strip():
-        return None
-    encoded = text.strip().encode(errors="backslashreplace")
-    if len(encoded) > 4 * MAX_BYTES:  # room for indentation
-        raise _too_large()
     try:
-        return exact_json.loads(encoded, "filter")
-    except Invalid:
-        raise _not_an_object() from None
+        return json_fields.from_text(text, "filter")
+    except Invalid as invalid:
+        raise (_not_an_object() if invalid.code == "invalid_json" else invalid) from None
 
 
 def clean(given: Any) -> str:
@@ -73,15 +70,13 @@ def clean(given: Any) -> str:
         raise _not_an_object()
     if len(given) > MAX_CONDITIONS:
         raise _invalid(_("can have at most %(limit)d conditions") % {"limit": MAX_CONDITIONS})
-    rules = {_clean_path(path): rule for path, rule in given.items()}
-    if len(rules) < len(given):
-        raise _invalid(_("names the same path twice"))
-    for path, rule in rules.items():
+    rules = {}
+    for given_path, rule in given.items():
+        if (path := _clean_path(given_path)) in rules:
+            raise json_fields.repeated(path, "filter")
         _condition(path, rule)
-    stored = exact_json.dumps(rules, "filter")
-    if len(stored) > MAX_BYTES:
-        raise _too_large()
-    return stored.decode()
+        rules[path] = rule
+    return json_fields.to_stored(rules, "filter")
 
 
 def _clean_path(given: str) -> str:
@@ -123,6 +118,15 @@ def _operator_condition(path: str, rule: Mapping[str, Any]) -> Condition:
     return Condition(keys, minimum=minimum, maximum=maximum)
 
 
+def _flattened(values: Iterable[Any]) -> Iterator[Any]:
+    """Yields the values, with the members of each list in its place."""
+    for value in values:
+        if isinstance(value, list):
+            yield from _flattened(value)
+        else:
+            yield value
+
+
 def _comparable(value: Any) -> Hashable | None:
     """Returns a key under which 1 equals 1.0, but neither true nor "1". None for an object or a list."""
     if isinstance(value, str):
@@ -144,10 +148,6 @@ def _number(value: Any) -> Decimal | None:
 
 def _not_an_object() -> Invalid:
     return _invalid(_("must be a JSON object, such as %(example)s") % {"example": '{"paid": true}'})
-
-
-def _too_large() -> Invalid:
-    return _invalid(_("can have at most %(limit)d bytes") % {"limit": MAX_BYTES})
 
 
 def _invalid(problem: str) -> Invalid:

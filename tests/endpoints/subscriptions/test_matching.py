@@ -42,14 +42,14 @@ def test_channels():
 @pytest.mark.parametrize(
     ("rule", "matching_values", "other_values"),
     [
-        ("true", ["true"], ["1", '"true"', "1.0", "[true]"]),
+        ("true", ["true", "[1, true]"], ["1", '"true"', "1.0", "[1]"]),
         ("1", ["1", "1.0", "1e0"], ["true", '"1"', "1.0000000000000000000001", "1e99999999999999999999"]),
         ("0", ["0", "-0", "0.0"], ["false", "null", '""', "[]", "{}"]),
         ("null", ["null"], ["0", "false", '""']),
         ("9007199254740993", ["9007199254740993"], ["9007199254740992"]),
-        ('["JPY", "VND"]', ['"JPY"', '"VND"'], ['"jpy"', '"JPY "', '["JPY"]']),
+        ('["JPY", "VND"]', ['"JPY"', '"VND"', '["a", ["JPY"]]'], ['"jpy"', '"JPY "', '[{"JPY": 1}]']),
         ('{"min": 100}', ["100", "1e2", "1e999999"], ["99.99999999999999999999999999999999", '"150"', "null"]),
-        ('{"min": 0, "max": 0.3}', ["0", "0.3"], ["0.30000000000000001", "-1", "false"]),
+        ('{"min": 0, "max": 0.3}', ["0", "0.3", "[1, 0]"], ["[-1, 1]", "0.30000000000000001", "-1", "false"]),
         ('{"prefix": "A-"}', ['"A-"', '"A-1"'], ['"a-1"', '"BA-1"', "1"]),
     ],
 )
@@ -59,6 +59,13 @@ def test_each_kind_of_condition(rule, matching_values, other_values):
         assert wanted.matches("a", (), read(f'{{"order": {{"x": {value}}}}}')) is (value in matching_values), value
     for without_the_path in ({}, {"order": {}}, {"order": None}, {"order": "x"}, {"order": ["x"]}):
         assert not wanted.matches("a", (), without_the_path)
+
+
+def test_a_path_goes_through_lists():
+    wanted = subscription(filter='{"orders.items.sku": {"prefix": "A-"}}')
+    items = [{"sku": "B-1"}, None, {}, {"sku": ["A-1"]}]
+    assert wanted.matches("a", (), {"orders": [{"items": []}, {"items": items}]})
+    assert not wanted.matches("a", (), {"orders": [{"items": items[:3]}, {"sku": "A-1"}]})
 
 
 def test_all_conditions_must_hold():
@@ -78,7 +85,9 @@ def test_all_conditions_must_hold():
         ('{"a": [[1]]}', "strings, numbers"),
         ('{"a..b": 1}', "not a path"),
         ('{"": 1}', "not a path"),
-        ('{"a": 1, "a ": 2}', "twice"),
+        ('{"a": 1, "a ": 2}', "'a' twice"),
+        ('{"b": 0, "a": 1, "\\u0061": 2}', "'a' twice"),
+        ('{"a": {"min": 1, "min": 2}}', "'min' twice"),
         ('{"order": {"currency": "JPY"}}', "nested path"),
         ('{"a": {}}', "min and max"),
         ('{"a": {"min": 1, "prefix": "x"}}', "min and max"),

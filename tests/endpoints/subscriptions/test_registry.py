@@ -8,6 +8,7 @@ from relay.endpoints.errors import Conflict, Invalid
 from relay.endpoints.models import Endpoint, EventType
 from relay.endpoints.subscriptions import custom_headers, registry, signing_secrets, switches
 from tests.endpoints.app import together
+from tests.endpoints.platform_api.calls import Platform
 
 URL = "https://hooks.example.test/in"
 REFUSED = {
@@ -130,3 +131,11 @@ def test_texts_from_the_transport_and_the_database_are_translated(account, setti
                 create(account, url=url)
         for reason in (switches.BY_API, switches.BY_OPERATOR, switches.BY_PORTAL, "20 attempts in a row failed"):
             assert switches.translated_reason(Endpoint(disabled_reason=reason)) == f"ja[{reason}]"
+
+
+def test_both_apis_refuse_a_filter_with_a_repeated_key(app):
+    customer, platform = app.customer(reference="acme"), Platform(app.receiver)
+    body = f'{{"url": "{app.receiver.url("/")}", "filter": {{"total": {{"min": 1}}, "total": {{"max": 9}}}}}}'
+    assert customer.expect(400, "POST", "/v1/webhooks", body)["error"]["message"] == "filter: has the key 'total' twice"
+    assert platform.refused("POST", "/app/acme/endpoint", body) == "body.filter: has the key 'total' twice"
+    platform.expect(202, "POST", "/app/acme/msg", '{"eventType": "a", "payload": {"filter": {"a": 1, "a": 2}}}')

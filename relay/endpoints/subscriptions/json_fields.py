@@ -1,0 +1,49 @@
+"""Reads the settings of an endpoint that hold JSON of the customer's own, such as its filter."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from relay.endpoints.errors import Invalid
+from relay.endpoints.formats import exact_json
+from relay.endpoints.formats.values import quoted
+
+MAX_BYTES = 16 * 1024
+_FIELDS = ("filter", "template")
+
+
+def from_text(text: str, field: str) -> Any:
+    """Reads the JSON that someone typed into a form. Blank text gives None."""
+    encoded = text.strip().encode(errors="backslashreplace")
+    if not encoded:
+        return None
+    if len(encoded) > 4 * MAX_BYTES:  # room for indentation
+        raise _too_large(field)
+    value = exact_json.loads(encoded, field)
+    if (key := exact_json.repeated_key(encoded)) is not None:
+        raise repeated(key, field)
+    return value
+
+
+def check_request(body: Mapping[str, Any], raw: bytes) -> None:
+    """Refuses a repeated key in these fields of a request. `body` is what was parsed from `raw`."""
+    for field in _FIELDS:
+        if field in body and (key := exact_json.repeated_key(raw, within=field)) is not None:
+            raise repeated(key, field)
+
+
+def to_stored(value: Any, field: str) -> str:
+    """Returns the compact JSON to store, or raises `Invalid` if it is too large."""
+    stored = exact_json.dumps(value, field)
+    if len(stored) > MAX_BYTES:
+        raise _too_large(field)
+    return stored.decode()
+
+
+def repeated(key: str, field: str) -> Invalid:
+    return Invalid(field, _("has the key %(key)s twice") % {"key": quoted(key)})
+
+
+def _too_large(field: str) -> Invalid:
+    return Invalid(field, _("can have at most %(limit)d bytes") % {"limit": MAX_BYTES})
