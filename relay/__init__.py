@@ -22,6 +22,7 @@ def publish(
     channels: Sequence[str] | None = None,
     idempotency_key: str | None = None,
     ordering_key: str | int | None = None,
+    event_id: str | int | None = None,
 ) -> str:
     """Publishes an event in the caller's transaction and returns its id. Raises `Refusal` for one that is malformed.
 
@@ -42,5 +43,6 @@ def publish(
         reference=account,
         channels=channels,
         ordering_key=ordering_key,
+        uid=event_id,
     )
     return publisher.publish(draft)

@@ -22,7 +22,7 @@ from relay.delivery.integration.routes import Verdict
 from relay.delivery.models import Delivery
 from relay.endpoints import housekeeping
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
-from relay.endpoints.publishing import fan_out, outbox, stored_events
+from relay.endpoints.publishing import outbox, request_bodies, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, operational, outages, routes
 from relay.reasons import gettext_noop
@@ -88,10 +88,10 @@ class EndpointChannel(Channel):
     def rebuild(self, delivery: Delivery) -> bytes:
         stored = PublishedEvent.objects.filter(pk=delivery.reference).first()
         endpoint = Endpoint.objects.filter(pk=number_of(delivery.destination)).first()
-        if not stored or not stored.data or not endpoint:
+        if not stored or stored.data is None or not endpoint:
             raise Unbuildable(gettext_noop("Its event or its endpoint is gone"))
         reference = Account.objects.filter(pk=stored.account_id or 0).values_list("reference", flat=True).first()
-        return fan_out.body(endpoint.contract, stored_events.as_event(stored, reference))
+        return request_bodies.build(endpoint.contract, stored_events.as_event(stored, reference)).content
 
     def describe(self, destinations: Collection[int]) -> Mapping[int, Description]:
         described = {pk: Description(_("Endpoint %(number)d") % {"number": pk}) for pk in destinations}

@@ -33,6 +33,10 @@ class UnknownAccount(Invalid):
     """An event names an account that does not exist."""
 
 
+class UnknownType(Invalid):
+    """An event has a type that is not in the catalogue."""
+
+
 class Forbidden(Refusal):
     """The caller's key or token does not allow this."""
 

@@ -9,7 +9,7 @@ from django.db.models import Max, QuerySet
 from relay.delivery import sql
 from relay.endpoints.accounts import erasure, replies
 from relay.endpoints.models import ListedMessage, PublishedEvent
-from relay.endpoints.publishing import content
+from relay.endpoints.publishing import awaited, content
 from relay.endpoints.sending import outages
 from relay.endpoints.subscriptions import switches
 from relay.operations import mail
@@ -18,10 +18,11 @@ _BATCH = 500
 
 
 def every_minute() -> bool:
-    """Runs the periodic jobs, in workers and in the task cluster alike. Returns True if more e-mails may be due."""
+    """Runs the periodic jobs, in workers and in the task cluster alike. Returns True if there may be more to do."""
     switches.sweep()
     replies.purge_expired()
-    return mail.send_due()
+    more_rows = awaited.stop_waiting()
+    return mail.send_due() or more_rows
 
 
 def erase_some() -> bool:

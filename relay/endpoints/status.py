@@ -20,7 +20,10 @@ def warnings() -> Iterator[Problem]:
         headline = ngettext("The outbox has %(count)s malformed row", "The outbox has %(count)s malformed rows", count)
         advice = _("They are not sent until they are corrected. The admin's Outbox rows page gives each one's reason.")
         page = reverse("admin:endpoints_outboxrow_changelist", query={"state": "malformed"})
-        yield Problem("outbox", headline % {"count": f"{count:,}"}, advice, alert_after=timedelta(), url=page)
+        # A row that only came before its account or type is usually taken in a moment later.
+        has_faulty_rows = OutboxRow.objects.filter(refused_at__isnull=False, awaits=None).exists()
+        alert_after = timedelta() if has_faulty_rows else timedelta(minutes=5)
+        yield Problem("outbox", headline % {"count": f"{count:,}"}, advice, alert_after=alert_after, url=page)
     if ids := _expiring_certificates():
         headline = ngettext(
             "%(count)s client certificate has expired or soon will",

@@ -38,6 +38,7 @@ class Delivery(models.Model):
     attempted_at = models.DateTimeField(null=True, blank=True, help_text="The end of the latest attempt.")
     finished_at = models.DateTimeField(null=True, blank=True)
     event_id = models.CharField(max_length=36, blank=True, db_default="", help_text="For a signer that sends it.")
+    content_type = models.CharField(max_length=255, null=True, blank=True, help_text="Null for JSON.")
     body_of = models.BigIntegerField(null=True, blank=True, help_text="The delivery whose stored body it shares.")
 
     class Meta:

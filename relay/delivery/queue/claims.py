@@ -33,6 +33,7 @@ class Claim(NamedTuple):
     ordering_key: str
     event_type: str
     event_id: str
+    content_type: str | None
     write_back: bool
     finished_before: datetime | None
     body: bytes | None
@@ -63,8 +64,8 @@ def load(ids: Collection[int], condition: str = "TRUE", *, with_bodies: bool = F
         body, join = "content", "LEFT JOIN relay_body b ON b.delivery_id = COALESCE(d.body_of, d.id)"
     rows = sql.select(
         "SELECT d.id, token, q.destination, q.source, q.lane, queued_at, claims, q.attempts, held_since, replay_of,"
-        f" job_id, skip_superseded, single_attempt, key_digest, uuid, ordering_key, event_type, event_id, write_back,"
-        f" finished_at, {body}"
+        f" job_id, skip_superseded, single_attempt, key_digest, uuid, ordering_key, event_type, event_id,"
+        f" content_type, write_back, finished_at, {body}"
         f" FROM relay_queue q JOIN relay_delivery d ON d.id = q.delivery_id {join}"
         f" WHERE q.delivery_id IN ({sql.numbers(ids)}) AND {condition}"
     )

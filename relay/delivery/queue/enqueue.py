@@ -17,7 +17,7 @@ from relay.delivery.queue.announcements import DueLane, News
 from relay.delivery.queue.stats import StatsBuffer
 
 _DELIVERY_COLUMNS = (
-    "uuid, destination, source, reference, event_type, event_id, items, ordering_key, write_back,"
+    "uuid, destination, source, reference, event_type, event_id, content_type, items, ordering_key, write_back,"
     " state, cause, detail, attempts, replays, created_at, finished_at, body_of"
 )
 _QUEUE_COLUMNS = (
@@ -43,6 +43,8 @@ class NewDelivery(NamedTuple):
     detail: str = ""
     event_id: str = ""
     """Passed on to the signer."""
+    content_type: str = ""
+    """Empty for JSON."""
     body_of: int | None = None
     """The key of a stored body that equals `body`: `bodies.key_of` an earlier delivery with the same reference."""
     ordering_key: str = ""
@@ -99,6 +101,7 @@ def _delivery_row(uuid: str, new: NewDelivery, created_at: str) -> tuple[Any, ..
         new.reference,
         new.event_type,
         new.event_id,
+        new.content_type or None,
         new.items,
         new.ordering_key,
         new.write_back,

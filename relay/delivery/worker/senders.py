@@ -224,6 +224,8 @@ class Senders:
             return Hold(
                 Reason(gettext_noop("Signing raised %(error)s"), error=type(error).__name__), timedelta(minutes=1)
             )
+        if claim.content_type:
+            headers = {**headers, "Content-Type": claim.content_type}
         result = self._client.post(
             route.url,
             headers,

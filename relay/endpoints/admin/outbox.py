@@ -23,12 +23,12 @@ from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages
 from relay.endpoints.formats import event_fields, exact_json
 from relay.endpoints.models import Account, OutboxRow
-from relay.endpoints.publishing import outbox
-from relay.operations import parsing
+from relay.endpoints.publishing import awaited, outbox
+from relay.operations import formatting, parsing
 from relay.text import tidy
 
 _OWNER = ("account_id", "account_reference")
-_SETTINGS = (*_OWNER, "type", "occurred_at", "idempotency_key", "ordering_key", "channels")
+_SETTINGS = (*_OWNER, "type", "occurred_at", "idempotency_key", "event_id", "ordering_key", "channels")
 _CONTENT = ("data", "members")
 
 
@@ -208,4 +208,7 @@ class OutboxPages(pages.IntegrationPages):
 
     @admin.display(description=gettext_lazy("state"))
     def state(self, row: OutboxRow) -> str:
+        if row.refused_at and row.awaits:
+            shown = {"reason": row.reason, "time": formatting.wall_time(row.refused_at + awaited.WAIT_FOR)}
+            return _("Waiting until %(time)s for its account or type to be created: %(reason)s") % shown
         return _("Malformed: %(reason)s") % {"reason": row.reason} if row.refused_at else _("Waiting for a worker")

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from relay.endpoints.api.schemas import Problem
-from relay.endpoints.formats.event_fields import MAX_KEY_LENGTH
+from relay.endpoints.formats.event_fields import MAX_KEY_LENGTH, MAX_UID_LENGTH
 from relay.endpoints.subscriptions.fields import MAX_CHANNELS
 
 MAX_BATCH_EVENTS = 1000
@@ -42,6 +42,11 @@ _EVENT_FIELDS = {
         "items": {"type": "string"},
         "maxItems": MAX_CHANNELS,
         "description": "An endpoint that has channels gets only the events that share one with it.",
+    },
+    "event_id": {
+        "type": ["string", "integer", "null"],
+        "maxLength": MAX_UID_LENGTH,
+        "description": "Your own id for it, by which you can find it. A repeat within its account is 409.",
     },
     "ordering_key": {
         "type": ["string", "integer", "null"],

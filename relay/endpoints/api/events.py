@@ -98,6 +98,7 @@ def _draft(event: dict[str, Any], key: str | None) -> Draft:
         reference=event.get("account"),
         channels=event.get("channels"),
         ordering_key=event.get("ordering_key"),
+        uid=event.get("event_id"),
     )
 
 

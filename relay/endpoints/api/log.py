@@ -13,7 +13,7 @@ from relay.delivery.causes import ERROR_CODES, Cause, error_code
 from relay.delivery.models import Attempt, Delivery, Queued, State
 from relay.delivery.queue import bodies
 from relay.endpoints.api.schemas import MAX_LIMIT, MAX_PAGE_BYTES
-from relay.endpoints.formats.exact_json import Verbatim
+from relay.endpoints.formats import raw_payloads
 from relay.endpoints.formats.values import iso
 from relay.endpoints.models import Endpoint, PublishedEvent
 from relay.text import tidy
@@ -87,7 +87,7 @@ def _delivery(
         "event_id": event_id,
         "event": delivery.event_type,
         "status": _STATUS_OF[delivery.state],
-        "payload": None if body is None else Verbatim(body.decode()),
+        "payload": None if body is None else raw_payloads.as_json(body),
         "attempts": delivery.attempts,
         "last_status": delivery.http_status,
         "error": _code("cancelled" if delivery.state == State.CANCELLED else delivery.cause),

@@ -8,6 +8,7 @@ from relay.endpoints.formats import exact_json, values
 
 MAX_EVENT_BYTES = 1024 * 1024
 MAX_KEY_LENGTH = 255
+MAX_UID_LENGTH = 256
 
 
 def check_size(size: int) -> None:
@@ -54,6 +55,15 @@ def occurred_at(given: Any) -> datetime | None:
     if not 1000 <= (time := values.utc_time(given, "occurred_at")).year < 9999:
         raise Invalid("occurred_at", "must be in a year from 1000 to 9998")
     return time
+
+
+def uid(given: Any) -> str | None:
+    """Returns the app's own id for the event, or None if it gives none."""
+    if given is None:
+        return None
+    if not (text := values.text(values.id_as_text(given), "event_id", MAX_UID_LENGTH)):
+        raise Invalid("event_id", "cannot be empty")
+    return text
 
 
 def ordering_key(given: Any) -> str:

@@ -43,7 +43,13 @@ class PublishedEvent(models.Model):
     created_at = models.DateTimeField(_("published at"), db_index=True)
     key_digest = models.CharField(max_length=64, null=True, help_text="Of its idempotency key.")
     content_digest = models.CharField(max_length=64, null=True)
-    data = models.BinaryField(null=True, help_text="JSON. Empty once the content is deleted.")
+    data = models.BinaryField(null=True, help_text="JSON, or a raw payload. Null once the content is deleted.")
+    content_type = models.CharField(max_length=255, null=True, help_text="Set only for a raw payload.")
+    withheld = models.BooleanField(
+        null=True,
+        help_text="Whether subscribers do not get it: its contract kept it back, or it was made for one endpoint."
+        " Null for events from before version 1.2.",
+    )
     uid = models.CharField(_("your app's id for it"), max_length=256, null=True)
     uid_digest = models.CharField(max_length=64, null=True, help_text="Of the account's id and the uid.")
     # These hold JSON lists. Adding a JSON column would make MariaDB copy the whole table.
@@ -122,9 +128,13 @@ class OutboxRow(models.Model):
     channels = models.TextField(_("channels"), null=True, blank=True)
     idempotency_key = models.CharField(_("idempotency key"), max_length=255, null=True, blank=True)
     ordering_key = models.CharField(_("ordering key"), max_length=255, null=True, blank=True)
+    event_id = models.CharField(_("your app's id for it"), max_length=256, null=True, blank=True)
     created_at = models.DateTimeField(_("created at"), db_default=UtcNow(), editable=False)
     refused_at = models.DateTimeField(_("refused at"), null=True, editable=False)
     reason = models.CharField(_("reason"), max_length=255, db_default="", editable=False)
+    awaits = models.CharField(
+        max_length=110, null=True, editable=False, help_text="The account or type that a refused row is waiting for."
+    )
     # It is stored, so that a worker can cut its batches by bytes without making the server read large values.
     size = models.GeneratedField(
         expression=_length("data") + _length("members") + _length("channels"),
@@ -143,6 +153,7 @@ class OutboxRow(models.Model):
             # The same for one account, named by its id or by its reference.
             models.Index(fields=["refused_at", "account_id", "id"], name="outbox_by_id"),
             models.Index(fields=["refused_at", "account_id", "account_reference", "id"], name="outbox_by_reference"),
+            models.Index(fields=["awaits"], name="outbox_awaits"),
         )
 
     def __str__(self) -> str:

@@ -10,14 +10,15 @@ from pydantic import Field, WithJsonSchema
 
 from relay.delivery import clock, sql
 from relay.endpoints.accounts import registry, replies
-from relay.endpoints.errors import FieldConflict, Forbidden, Invalid, UnknownAccount
+from relay.endpoints.errors import Forbidden, Invalid, UnknownAccount
+from relay.endpoints.formats import exact_json, raw_payloads
 from relay.endpoints.formats.exact_json import Verbatim
 from relay.endpoints.models import Account, PublishedEvent, Scope
 from relay.endpoints.platform_api import applications, auth, routing, searches
 from relay.endpoints.platform_api.applications import ApplicationIn
 from relay.endpoints.platform_api.auth import PUBLISH, READ, WRITE, Request
 from relay.endpoints.platform_api.paging import Page
-from relay.endpoints.platform_api.schemas import In, JsonObject, ListOut, Out, Strings, TimeOut, Unsupported
+from relay.endpoints.platform_api.schemas import In, JsonObject, ListOut, Out, StringMap, Strings, TimeOut, Unsupported
 from relay.endpoints.publishing import content, drafts, group_commit, publisher, repeats, stored_events
 
 router = routing.Routes(tags=["Messages"])
@@ -25,6 +26,22 @@ router = routing.Routes(tags=["Messages"])
 ONE = "/app/{app}/msg/{msg}"
 _EXPIRED = {"expired": True}
 _KEY_SCHEMA = WithJsonSchema({"type": ["string", "integer", "null"]})
+
+
+class RawParams(In):
+    raw_payload: str | None = Field(None, description="Takes the place of `payload`, and is sent byte for byte.")
+    headers: StringMap | None = Field(None, description="Only `content-type`.")
+
+    def data(self, payload: dict[str, Any]) -> dict[str, Any]:
+        """Returns the event's data, which keeps its bytes and content type if either is given."""
+        headers = {name.strip().lower(): value for name, value in (self.headers or {}).items()}
+        content_type = headers.pop("content-type", None)
+        if headers:
+            raise Invalid("transformations_params.headers", "can hold only content-type")
+        if self.raw_payload is None and content_type is None:
+            return payload
+        text = exact_json.dumps(payload).decode() if self.raw_payload is None else self.raw_payload
+        return raw_payloads.read(text, content_type, "transformations_params")
 
 
 class MessageIn(In):
@@ -39,7 +56,7 @@ class MessageIn(In):
     application: ApplicationIn | None = Field(None, description="Created if the one in the path does not exist.")
     payload_retention_period: int | None = Field(None, ge=1, le=36_500, description="Days to keep the content.")
     payload_retention_hours: int | None = Field(None, ge=1, le=876_000, description="The same, in hours.")
-    transformations_params: Unsupported = None
+    transformations_params: RawParams | None = None
     deliver_at: Unsupported = None
 
     def keep_for(self) -> timedelta | None:
@@ -135,22 +152,18 @@ def fit_payloads(page: Page[int], event_ids: Sequence[int], *, with_content: boo
 
 
 def _payload(event: PublishedEvent) -> Any:
-    if event.data is None or (event.content_expires_at and event.content_expires_at <= clock.now()):
+    if event.data is None or not stored_events.has_content(event):
         return _EXPIRED
-    return Verbatim(bytes(event.data).decode())
+    return raw_payloads.as_json(bytes(event.data)) if event.content_type else Verbatim(bytes(event.data).decode())
 
 
 def _publish(request: Request, app: str, body: MessageIn) -> str:
     """Returns the id of the new event, or of the one that this request repeats."""
+    draft = _draft(request, app, body)
     try:
-        draft = _draft(request, app, body)
-        try:
-            return group_commit.publish(draft, len(request.body))
-        except UnknownAccount:
-            return _create_application_and_publish(request, app, body.application, draft)
-    except (Invalid, FieldConflict) as refusal:
-        refusal.field = "event_id" if refusal.field == "uid" else refusal.field
-        raise
+        return group_commit.publish(draft, len(request.body))
+    except UnknownAccount:
+        return _create_application_and_publish(request, app, body.application, draft)
 
 
 @sql.transaction
@@ -178,7 +191,7 @@ def _draft(request: Request, app: str, body: MessageIn) -> drafts.Draft:
     draft = drafts.read(
         account_id,
         body.event_type,
-        body.payload,
+        body.transformations_params.data(body.payload) if body.transformations_params else body.payload,
         reference=None if account_id else app,
         reference_field="reference",
         uid=body.event_id,

@@ -26,6 +26,8 @@ class Found(NamedTuple):
     """The id of each owner's oldest row."""
     fanning_out: list[int]
     """The accounts that have parts of a fan-out."""
+    has_awaiting_rows: bool
+    """Whether any refused row waits for its account or type."""
 
 
 def find_owners(known: Collection[Owner]) -> Found:
@@ -38,7 +40,9 @@ def find_owners(known: Collection[Owner]) -> Found:
         f"AND (account_reference IS NULL OR account_reference NOT IN ({sql.marks(references)}))" if references else ""
     )
     rows = sql.select(
-        "SELECT account_id, NULL, NULL FROM relay_fan_out GROUP BY account_id"
+        "SELECT NULL, NULL, NULL FROM"
+        f" (SELECT 1 FROM {_outbox('outbox_awaits')} WHERE awaits IS NOT NULL LIMIT 1) AS awaiting"
+        " UNION ALL SELECT account_id, NULL, NULL FROM relay_fan_out GROUP BY account_id"
         f" UNION ALL SELECT account_id, NULL, MIN(id) FROM {_outbox('outbox_by_id')}"
         f" WHERE {_WAITING} AND {other_ids} GROUP BY refused_at, account_id"
         f" UNION ALL SELECT NULL, account_reference, MIN(id) FROM {_outbox('outbox_by_reference')}"
@@ -46,13 +50,15 @@ def find_owners(known: Collection[Owner]) -> Found:
         f" LIMIT {_MAX_OWNERS_FOUND}",
         references,
     )
-    found = Found({}, [])
+    first_rows, fanning_out, has_awaiting_rows = {}, [], False
     for account_id, reference, first_row in rows:
-        if first_row is None:
-            found.fanning_out.append(account_id)
+        if first_row is not None:
+            first_rows[reference if account_id is None else account_id] = first_row
+        elif account_id is not None:
+            fanning_out.append(account_id)
         else:
-            found.first_rows[reference if account_id is None else account_id] = first_row
-    return found
+            has_awaiting_rows = True
+    return Found(first_rows, fanning_out, has_awaiting_rows)
 
 
 def names_of(owners: Collection[Owner]) -> dict[Owner, set[Owner]]:

@@ -8,11 +8,10 @@ from relay.delivery import clock, sql
 from relay.delivery.queue.bodies import LARGEST_BODY
 from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import Event
-from relay.endpoints.errors import Invalid, Refusal, TooLarge
-from relay.endpoints.formats.exact_json import dumps
+from relay.endpoints.errors import Invalid, Refusal, TooLarge, UnknownType
 from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import ListedMessage
-from relay.endpoints.publishing import fan_out, fan_out_plan, listings, rules
+from relay.endpoints.publishing import fan_out, fan_out_plan, listings, request_bodies, rules
 from relay.endpoints.publishing.drafts import Draft
 from relay.endpoints.publishing.fan_out import Addressed, Details, Target
 from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT, Part, Plan, weight_of
@@ -65,7 +64,10 @@ class Batch:
         occurred_at = draft.occurred_at or draft.written_at or self._now
         uuid = self._uuids.pop()
         event = Event(uuid, event_type, account.id, account.reference, occurred_at, draft.data, draft.members)
+        request_bodies.check_raw_payload(account.contract, event)
         result = rules.apply(account.contract, event)
+        if not result.sends_event:
+            details = details._replace(withheld=True)
         self._accepted.append(self._address(account, event, details, result))
         self._repeats.remember(account.id, details, event.id)
         if result.listed:
@@ -90,7 +92,7 @@ class Batch:
 
     def _address(self, account: AccountRow, event: Event, details: Details, result: rules.RulesResult) -> _Accepted:
         """Finds who gets the event, and decides whether this batch or a worker creates the deliveries."""
-        if len(payload := dumps(event.data)) > LARGEST_BODY:
+        if len(payload := fan_out.payload(event)) > LARGEST_BODY:
             raise TooLarge(f"The contract's rules made the event's data larger than {LARGEST_BODY:,} bytes")
         targets = self._targets(event, details) if result.sends_event else []
         published = Addressed(event, targets, details, payload)
@@ -118,7 +120,7 @@ class Batch:
         if not derived:
             return []
         return [
-            Addressed(event._replace(id=uuid), targets, payload=dumps(event.data))
+            Addressed(event._replace(id=uuid), targets, payload=fan_out.payload(event))
             for event, uuid in zip(derived, new_uuids(len(derived), self._now), strict=True)
             if (targets := self._targets(event, details))
         ]
@@ -136,7 +138,7 @@ class Batch:
         is_clean = isinstance(given, str) and given in self._types
         name = given if is_clean else usable_name(given, "type")
         if name.lower() not in self._types and not any_type:
-            raise Invalid("type", f"{quoted(name)} is not in the catalogue of event types")
+            raise UnknownType("type", f"{quoted(name)} is not in the catalogue of event types")
         spelling, archived = self._types.get(name.lower(), (name, False))
         if archived:
             raise Invalid("type", f"{quoted(spelling)} is archived, so it takes no new events")

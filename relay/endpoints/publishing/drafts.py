@@ -10,7 +10,6 @@ from relay.endpoints.formats import event_fields, values
 from relay.endpoints.formats.exact_json import Verbatim, dumps
 from relay.endpoints.subscriptions.fields import clean_channels
 
-MAX_UID_LENGTH = 256
 MAX_TAGS = 5
 MAX_TAG_LENGTH = 128
 MAX_KEEP_FOR = timedelta(days=36_500)
@@ -91,7 +90,7 @@ def read(
         key_digest=values.digest(key) if key else None,
         channels=clean_channels(channels),
         tags=_tags(tags),
-        uid=None if uid is None else _name(uid, "uid", MAX_UID_LENGTH),
+        uid=event_fields.uid(uid),
         keep_for=keep_for,
         any_type=any_type,
         ordering_key=event_fields.ordering_key(ordering_key),

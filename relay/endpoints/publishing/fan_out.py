@@ -9,17 +9,17 @@ from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Unbuildable, destination_name
 from relay.delivery.queue.enqueue import NewDelivery, enqueue
-from relay.endpoints import contracts
 from relay.endpoints.contracts import Event
-from relay.endpoints.errors import Refusal
 from relay.endpoints.formats.exact_json import dumps
+from relay.endpoints.formats.raw_payloads import RawPayload
 from relay.endpoints.models import CHANNEL, SOURCE
-from relay.endpoints.publishing import labels
-from relay.reasons import Reason, gettext_noop
+from relay.endpoints.publishing import labels, request_bodies
+from relay.endpoints.publishing.request_bodies import Body
 
 _EVENT_COLUMNS = (
     "uuid, account_id, type, occurred_at, created_at, data, parent_id,"
-    " key_digest, content_digest, uid, uid_digest, channels, tags, content_expires_at, ordering_key"
+    " key_digest, content_digest, uid, uid_digest, channels, tags, content_expires_at, ordering_key,"
+    " content_type, withheld"
 )
 
 
@@ -42,6 +42,8 @@ class Details(NamedTuple):
     key_digest: str | None = None
     content_digest: str | None = None
     parent_id: int | None = None
+    withheld: bool = False
+    """Whether endpoints that subscribe to it must not get it, even later."""
 
     def for_derived_event(self, parent_id: int) -> "Details":
         return Details(self.channels, self.content_expires_at, self.ordering_key, parent_id=parent_id)
@@ -61,7 +63,7 @@ class Addressed(NamedTuple):
     targets: Sequence[Target]
     details: Details = Details()
     payload: bytes | None = None
-    """The JSON of the event's data, if the caller has it already."""
+    """What `payload` returns for the event, if the caller has it already."""
     stored_body: StoredBody | None = None
     """A body that earlier deliveries of the event have. New ones with the same bytes share it."""
 
@@ -92,15 +94,9 @@ def create_deliveries(events: Sequence[Addressed], keys: Mapping[str, int]) -> l
     return enqueue([new for each in events for new in _deliveries(each, keys[each.event.id])])
 
 
-def body(contract: str, event: Event) -> bytes:
-    """Builds what is sent for an event under a contract, or raises `Unbuildable`."""
-    try:
-        return dumps(contracts.named(contract).body(event), "body")
-    except Refusal as refusal:
-        raise Unbuildable(str(refusal).encode(errors="backslashreplace").decode()) from None
-    except (Exception, SystemExit) as error:  # a contract may be the user's own code
-        code = gettext_noop("The body of the contract %(contract)s raised %(error)s")
-        raise Unbuildable(Reason(code, contract=contract, error=type(error).__name__)) from None
+def payload(event: Event) -> bytes:
+    """Returns the event's data as it is stored."""
+    return event.data.content if isinstance(event.data, RawPayload) else dumps(event.data)
 
 
 def _insert_event_rows(rows: Mapping[str, Sequence[Any]]) -> dict[str, int]:
@@ -120,7 +116,7 @@ def _event_row(addressed: Addressed, now: str) -> tuple[Any, ...]:
         event.type,
         sql.stamp(event.occurred_at),
         now,
-        addressed.payload or dumps(event.data),
+        payload(event) if addressed.payload is None else addressed.payload,
         details.parent_id,
         details.key_digest,
         details.content_digest,
@@ -130,6 +126,8 @@ def _event_row(addressed: Addressed, now: str) -> tuple[Any, ...]:
         json.dumps(details.tags) if details.tags else None,
         details.content_expires_at and sql.stamp(details.content_expires_at),
         details.ordering_key or None,
+        event.data.content_type if isinstance(event.data, RawPayload) else None,
+        details.withheld,
     )
 
 
@@ -139,6 +137,7 @@ def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
     for target in targets:
         built = bodies[target.contract]
         cause, detail = Cause.SWITCHED_OFF.value if target.off_reason else "", target.off_reason
+        content, content_type = (None, "") if isinstance(built, Unbuildable) else built
         if isinstance(built, Unbuildable):
             cause, detail = Cause.UNBUILDABLE.value, str(built)
         yield NewDelivery(
@@ -146,17 +145,18 @@ def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
             SOURCE,
             key,
             event.type,
-            body=None if isinstance(built, Unbuildable) else built,
+            body=content,
             cause=cause,
             detail=detail,
             event_id=event.id,
+            content_type=content_type,
             ordering_key=addressed.details.ordering_key,
-            body_of=stored.key if stored and stored.content == built else None,
+            body_of=stored.key if stored and stored.content == content else None,
         )
 
 
-def _body_or_reason(contract: str, event: Event) -> bytes | Unbuildable:
+def _body_or_reason(contract: str, event: Event) -> Body | Unbuildable:
     try:
-        return body(contract, event)
+        return request_bodies.build(contract, event)
     except Unbuildable as reason:
         return reason

@@ -8,6 +8,7 @@ from math import ceil
 from time import monotonic
 
 from relay.endpoints.publishing import backlog, fan_out_steps, outbox
+from relay.endpoints.publishing.awaited import AwaitedNames
 from relay.endpoints.publishing.backlog import Owner
 from relay.endpoints.publishing.outbox import WaitingRow
 
@@ -32,6 +33,7 @@ class Intake:
         self._steps_since_fan_out = 0
         self._next_search_at = 0.0
         self._row_limit = MAX_ROWS
+        self._awaited = AwaitedNames()
 
     def step(self) -> int:
         """Takes in some rows, or continues a fan-out. Returns 0 if nothing could be done, which costs one query."""
@@ -49,6 +51,8 @@ class Intake:
         """Looks for new work, and returns whether it found new owners of rows."""
         started = monotonic()
         found = backlog.find_owners(self._owners)
+        if found.has_awaiting_rows and self._awaited.release_rows():
+            found = backlog.find_owners(self._owners)
         # With very many owners the search is slow. It then gets at most half of the time.
         if (duration := monotonic() - started) > _SLOW_SEARCH_SECONDS:
             self._next_search_at = monotonic() + duration

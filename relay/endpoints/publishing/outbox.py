@@ -17,7 +17,7 @@ from relay.delivery.integration.channel import Unseen
 from relay.endpoints.errors import Refusal
 from relay.endpoints.formats import event_fields, exact_json, values
 from relay.endpoints.models import OutboxRow
-from relay.endpoints.publishing import drafts
+from relay.endpoints.publishing import awaited, drafts
 from relay.endpoints.publishing.batch import Batch
 from relay.endpoints.publishing.drafts import Draft
 
@@ -37,6 +37,13 @@ class WaitingRow(NamedTuple):
     size: int
 
 
+class _Reason(NamedTuple):
+    """Why a row is refused, and what it waits for if that may yet be created."""
+
+    text: str
+    awaits: str | None = None
+
+
 class _Row(NamedTuple):
     """An outbox row. Its text comes as bytes, so that no malformed value can fail the query."""
 
@@ -50,6 +57,7 @@ class _Row(NamedTuple):
     occurred_at: bytes | None
     idempotency_key: bytes | None
     ordering_key: bytes | None
+    event_id: bytes | None
     created_at: bytes | None
 
 
@@ -74,7 +82,7 @@ def unseen(limit: int) -> Unseen:
 
 def try_again(rows: QuerySet[OutboxRow]) -> int:
     """Lets workers take refused rows in again, and returns how many there were."""
-    return rows.exclude(refused_at=None).update(refused_at=None, reason="")
+    return rows.exclude(refused_at=None).update(refused_at=None, reason="", awaits=None)
 
 
 def _take_alone(row: WaitingRow) -> None:
@@ -87,7 +95,8 @@ def _take_alone(row: WaitingRow) -> None:
         if not may_be_caused_by_content(error):
             raise
         logger.exception("Outbox row %d could not be taken in", row.id)
-        _refuse({row.id: f"It could not be taken in: {type(error).__name__}. The worker's log has the details"})
+        reason = f"It could not be taken in: {type(error).__name__}. The worker's log has the details"
+        _refuse({row.id: _Reason(reason)})
 
 
 def may_be_caused_by_content(error: Exception) -> bool:
@@ -113,26 +122,26 @@ def _take(rows: Sequence[WaitingRow]) -> int:
                 batch.add(readable[row.id])
                 taken.append(row.id)
             except Refusal as refusal:
-                reasons[row.id] = str(refusal)
+                reasons[row.id] = _Reason(str(refusal), awaited.name_of_missing(readable[row.id], refusal))
     batch.save()
     _refuse(reasons)
     sql.delete("relay_outbox", "id", taken)
     return count
 
 
-def _read(rows: Sequence[WaitingRow]) -> tuple[dict[int, Draft], dict[int, str]]:
+def _read(rows: Sequence[WaitingRow]) -> tuple[dict[int, Draft], dict[int, _Reason]]:
     """Returns the drafts, and the reasons for the malformed rows. Rows that another worker took are in neither."""
     readable, reasons = {}, {}
     for row in rows:
         try:
             event_fields.check_size(row.size)
         except Refusal as refusal:
-            reasons[row.id] = str(refusal)
+            reasons[row.id] = _Reason(str(refusal))
     for locked in _lock([row.id for row in rows if row.id not in reasons]):
         try:
             readable[locked.id] = _draft(locked)
         except Refusal as refusal:
-            reasons[locked.id] = str(refusal)
+            reasons[locked.id] = _Reason(str(refusal))
     return readable, reasons
 
 
@@ -160,6 +169,7 @@ def _draft(row: _Row) -> Draft:
         reference_field="account_reference",
         channels=exact_json.loads(row.channels, "channels") if row.channels else None,
         ordering_key=_text(row.ordering_key),
+        uid=_text(row.event_id),
     )
     return draft._replace(written_at=values.utc_time(_text(row.created_at), "created_at"))
 
@@ -168,12 +178,14 @@ def _text(column: bytes | None) -> str | None:
     return column.decode(errors="surrogateescape") if column else None
 
 
-def _refuse(reasons: Mapping[int, str]) -> None:
+def _refuse(reasons: Mapping[int, _Reason]) -> None:
     rows_by_reason = defaultdict(list)
     for pk, reason in reasons.items():
-        rows_by_reason[reason.encode(errors="backslashreplace").decode()[:_REASON_LENGTH]].append(pk)
+        rows_by_reason[reason].append(pk)
     for reason, ids in rows_by_reason.items():
+        text = reason.text.encode(errors="backslashreplace").decode()[:_REASON_LENGTH]
         sql.execute(
-            f"UPDATE {sql.by_key('relay_outbox')} SET refused_at = %s, reason = %s WHERE id IN ({sql.numbers(ids)})",
-            [sql.stamp(clock.now()), reason],
+            f"UPDATE {sql.by_key('relay_outbox')} SET refused_at = %s, reason = %s, awaits = %s"
+            f" WHERE id IN ({sql.numbers(ids)})",
+            [sql.stamp(clock.now()), text, reason.awaits],
         )

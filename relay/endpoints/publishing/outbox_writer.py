@@ -26,6 +26,7 @@ def enqueue(
     channels: Sequence[str] | None = None,
     idempotency_key: str | None = None,
     ordering_key: str | int | None = None,
+    event_id: str | int | None = None,
     database: str | None = "relay",
 ) -> None:
     """Inserts an event into the outbox, in the cursor's transaction. It is sent if that commits.
@@ -46,9 +47,11 @@ def enqueue(
         "members": members_json and members_json.decode(),
         "channels": _channels_json(channels),
         "idempotency_key": event_fields.idempotency_key(idempotency_key, "idempotency_key") or None,
+        "ordering_key": event_fields.ordering_key(ordering_key) or None,
+        "event_id": event_fields.uid(event_id),
     }
-    if key := event_fields.ordering_key(ordering_key):
-        row["ordering_key"] = key
+    # Without its empty columns, the row also fits the table of a relay that is not yet upgraded.
+    row = {column: value for column, value in row.items() if value is not None}
     placeholders = ", ".join(["%s"] * len(row))
     cursor.execute(f"INSERT INTO {_table(database)} ({', '.join(row)}) VALUES ({placeholders})", tuple(row.values()))
 

@@ -14,7 +14,7 @@ from relay.endpoints.models import Endpoint, PublishedEvent
 from relay.endpoints.publishing import fan_out, stored_events
 from relay.endpoints.publishing.batch import Batch
 from relay.endpoints.publishing.drafts import Draft
-from relay.endpoints.publishing.fan_out import Addressed, Target
+from relay.endpoints.publishing.fan_out import Addressed, Details, Target
 
 _MAX_RACES = 5
 
@@ -52,7 +52,7 @@ def send_to(endpoint: Endpoint, event_type: str, data: Mapping[str, Any]) -> Sen
     """Publishes an event to one endpoint, such as a test. Subscriptions and the contract's rules do not apply."""
     now, reference = clock.now(), endpoint.account.reference if endpoint.account else None
     event = Event(new_uuids(1, now)[0], event_type, endpoint.account_id, reference, now, data)
-    (delivery,) = fan_out.store([Addressed(event, [_target(endpoint)])])
+    (delivery,) = fan_out.store([Addressed(event, [_target(endpoint)], Details(withheld=True))])
     return Sent(event.id, delivery)
 
 

@@ -43,7 +43,7 @@ class Repeats:
                 raise Conflict("Idempotency-Key: was used before, for different content", "idempotency_conflict")
             return first.id
         if details.uid and labels.uid_digest(account_id, details.uid) in self._uid_digests:
-            raise FieldConflict("uid", f"the account already has an event {quoted(details.uid)}", "duplicate_uid")
+            raise FieldConflict("event_id", f"the account already has an event {quoted(details.uid)}", "duplicate_uid")
         return None
 
     def remember(self, account_id: int, details: Details, event_id: str) -> None:

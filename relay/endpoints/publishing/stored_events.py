@@ -2,33 +2,36 @@
 
 import json
 
-from relay.delivery import sql
+from relay.delivery import clock, sql
 from relay.endpoints.contracts import Event
 from relay.endpoints.formats.exact_json import loads_stored
+from relay.endpoints.formats.raw_payloads import RawPayload
+from relay.endpoints.formats.values import digest
 from relay.endpoints.models import PublishedEvent
 from relay.endpoints.publishing import labels
 from relay.endpoints.publishing.fan_out import Details
 
 
 def find(account_id: int, id_or_uid: str) -> PublishedEvent:
-    """Finds an event by its UUID or else by its uid. Raises `PublishedEvent.DoesNotExist`."""
+    """Finds an event by its UUID, its uid or its idempotency key. Raises `PublishedEvent.DoesNotExist`."""
     name = id_or_uid.strip()
     if name.isascii() and name.isprintable():
         by_id = PublishedEvent.objects.filter(uuid=name.lower()).first()
         if by_id and by_id.account_id == account_id:
             return by_id
-    return PublishedEvent.objects.get(uid_digest=labels.uid_digest(account_id, name))
+    by_uid = PublishedEvent.objects.filter(uid_digest=labels.uid_digest(account_id, name)).first()
+    return by_uid or PublishedEvent.objects.get(key_digest=digest(name), account=account_id)
 
 
 def by_uuid(uuid: str, *, with_content: bool) -> PublishedEvent:
     """Reads what the reply to publishing an event shows. Raises `PublishedEvent.DoesNotExist`."""
     # Every published message passes here, and the ORM would take several times as long.
     rows = sql.select(
-        "SELECT id, uid, type, channels, tags, ordering_key, created_at, content_expires_at,"
+        "SELECT id, uid, type, channels, tags, ordering_key, created_at, content_expires_at, content_type,"
         f" {'data' if with_content else 'NULL'} FROM relay_event WHERE uuid = %s",
         [uuid],
     )
-    for pk, uid, event_type, channels_json, tags_json, ordering_key, created_at, expires_at, data in rows:
+    for pk, uid, event_type, channels_json, tags_json, ordering_key, created_at, expires_at, content_type, data in rows:
         return PublishedEvent(
             pk=pk,
             uuid=uuid,
@@ -39,6 +42,7 @@ def by_uuid(uuid: str, *, with_content: bool) -> PublishedEvent:
             ordering_key=ordering_key,
             created_at=sql.aware(created_at),
             content_expires_at=expires_at and sql.aware(expires_at),
+            content_type=content_type,
             data=data,
         )
     raise PublishedEvent.DoesNotExist
@@ -52,6 +56,11 @@ def tags(stored: PublishedEvent) -> list[str]:
     return list(json.loads(stored.tags or "[]"))
 
 
+def has_content(stored: PublishedEvent) -> bool:
+    """Returns False once the event's content is deleted, or is due to be."""
+    return stored.data is not None and not (stored.content_expires_at and stored.content_expires_at <= clock.now())
+
+
 def details(stored: PublishedEvent) -> Details:
     """Returns what a stored event passes on to its deliveries, and to the events that derive from it."""
     return Details(channels(stored), stored.content_expires_at, stored.ordering_key or "")
@@ -60,5 +69,5 @@ def details(stored: PublishedEvent) -> Details:
 def as_event(stored: PublishedEvent, account_reference: str | None) -> Event:
     """Returns a stored event as a contract sees it. Its content must not be deleted."""
     assert stored.data is not None
-    data = loads_stored(stored.data)
+    data = RawPayload(bytes(stored.data), stored.content_type) if stored.content_type else loads_stored(stored.data)
     return Event(stored.uuid, stored.type, stored.account_id, account_reference, stored.occurred_at, data)

@@ -8,6 +8,7 @@ from relay.delivery import sql
 from relay.endpoints.accounts import registry
 from relay.endpoints.contracts import Event
 from relay.endpoints.errors import UnknownAccount
+from relay.endpoints.formats import raw_payloads
 from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import Account
 from relay.endpoints.publishing.drafts import Reference
@@ -91,10 +92,11 @@ class Subscribers:
 
     def targets(self, event: Event, channels: Collection[str]) -> list[Target]:
         """Returns the endpoints that get the event."""
+        data = raw_payloads.value_of(event.data)
         return [
             target
             for target, subscription in self._of(event.account_id)
-            if subscription.matches(event.type, channels, event.data)
+            if subscription.matches(event.type, channels, data)
         ]
 
     def count_for_type(self, account_id: int, event_type: str) -> int:

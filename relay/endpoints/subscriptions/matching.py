@@ -1,7 +1,7 @@
 """Decides whether an endpoint gets an event. It runs for every event and endpoint, so it uses no database."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -37,7 +37,7 @@ class Subscription:
     channels: frozenset[str]
     conditions: tuple[Condition, ...]
 
-    def matches(self, event_type: str, channels: Collection[str], data: Mapping[str, Any]) -> bool:
+    def matches(self, event_type: str, channels: Collection[str], data: Any) -> bool:
         if not self.types.matches(event_type):
             return False
         if self.channels and self.channels.isdisjoint(channels):

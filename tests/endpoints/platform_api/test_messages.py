@@ -48,7 +48,7 @@ def test_an_event_id_is_unique_within_its_application(platform):
         ({"tags": list("abcdef")}, "tags"),
         ({"channels": ["c" * 300]}, "channels"),
         ({"deliverAt": "2030-01-01T00:00:00Z"}, "deliverAt"),
-        ({"transformationsParams": {"rawPayload": "x"}}, "transformationsParams"),
+        ({"transformationsParams": {"rawPayload": "x", "headers": {"content-type": ""}}}, "transformationsParams"),
         ({"payloadRetentionPeriod": 0}, "payloadRetentionPeriod"),
         ({"payloadRetentionPeriod": 2, "payloadRetentionHours": 1}, "payloadRetentionHours"),
         ({"nonesuch": 1}, "nonesuch"),

@@ -1,16 +1,22 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 
+import relay
 from relay.delivery import clock
 from relay.delivery.models import Delivery
+from relay.endpoints import status
+from relay.endpoints.accounts import registry
 from relay.endpoints.channel import EndpointChannel
-from relay.endpoints.models import OutboxRow, PublishedEvent
+from relay.endpoints.models import Account, OutboxRow, PublishedEvent
 from relay.endpoints.publishing import outbox
 from relay.endpoints.publishing.intake import Intake
-from tests.endpoints.app import nested, together
+from relay.endpoints.subscriptions import catalogue
+from tests.endpoints.app import Customer, nested, run_housekeeping, together
+from tests.endpoints.platform_api.calls import Platform
+from tests.endpoints.publishing.test_ways_in import enqueue
 
 
 def source():
@@ -128,3 +134,55 @@ def test_large_rows_are_taken_a_few_at_a_time(app):
     app.insert(app.customer(), 6, data=f'{{"a": "{"x" * 1_000_000}"}}')
     mine = source()
     assert [mine.take_in() for _ in range(3)] == [2, 2, 2]
+
+
+def test_a_row_is_taken_in_once_its_account_and_type_exist(app, receiver, engine):
+    other = app.customer(reference="SHOP")
+    for number in (1, 2):
+        app.insert(other, account_id=None, account_reference="shop", type=" Order.New", data=f'{{"n": {number}}}')
+    app.insert(other, account_id=other.id + 1_000_000)
+    engine.take_in()
+    account = registry.create({"name": "Shop", "reference": "shop"})
+    Customer(receiver, account).register(ordered=True)
+    engine.take_in()
+    assert [row.reason.split(":")[0] for row in OutboxRow.objects.order_by("pk")] == ["type", "type", "account_id"]
+    catalogue.add({"order.new": ""})
+    app.insert(other, account_id=account.pk, type="order.new", data='{"n": 3}')
+    Account.objects.create(pk=other.id + 1_000_000, name="By id", reference="by-id")
+    engine.run()
+    assert [request.json["data"]["n"] for request in receiver.requests] == [1, 2, 3]
+    assert not OutboxRow.objects.exists()
+
+
+def test_a_row_waits_for_a_day_and_behind_any_number_of_others(app, engine, clock):
+    customer, intake = app.customer(), Intake()
+    app.insert(customer, type="too.late")
+    engine.take_in()
+    clock.advance(hours=24, seconds=1)
+    for number in range(150):
+        app.insert(customer, type=f"new.{number:03}")
+    engine.take_in()
+    assert [problem.alert_after > timedelta() for problem in status.warnings()] == [True]
+    run_housekeeping()
+    catalogue.add({"too.late": "", "new.149": ""})
+    assert [intake.step() for _ in range(3)] == [0, 1, 0]
+    assert PublishedEvent.objects.get().type == "new.149"
+    assert [problem.alert_after for problem in status.warnings()] == [timedelta()]
+
+
+def test_the_event_of_a_row_is_found_by_its_own_id_or_its_idempotency_key(app, engine):
+    customer, other, platform = app.customer(reference="acme"), app.customer(reference="other"), Platform(app.receiver)
+    app.insert(other, idempotency_key="theirs")
+    app.insert(customer, 2, event_id="order-7")
+    app.insert(customer, idempotency_key="Key-8")
+    enqueue("acme", "order.paid", {}, event_id=9)
+    engine.take_in()
+    assert OutboxRow.objects.get().reason.startswith("event_id: the account already has")
+    relay.publish(customer.id, "order.paid", {}, event_id="order-10")
+    app.publish(customer, event_id="order-11")
+    found = [platform.get(f"/app/acme/msg/{name}")["id"] for name in ("order-7", "Key-8", 9, "order-10", "order-11")]
+    assert found == list(
+        PublishedEvent.objects.filter(account=customer.id).order_by("pk").values_list("uuid", flat=True)
+    )
+    for name in ("key-8", "theirs"):
+        platform.expect(404, "GET", f"/app/acme/msg/{name}")
