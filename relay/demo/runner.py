@@ -16,7 +16,7 @@ from requests import RequestException
 from relay.demo import account, bots, first_round, formatting, outage, services
 from relay.demo.receiver import TEST_BODY, Arrival, Receiver
 from relay.demo.sandbox import Sandbox
-from relay.lme.channels import ATTEMPTS
+from relay.lme.policies import ATTEMPTS
 
 _USER = "demo"
 _ROUND_SECONDS = 90

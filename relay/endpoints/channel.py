@@ -8,6 +8,7 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.integration.channel import (
     Channel,
     Description,
@@ -20,11 +21,13 @@ from relay.delivery.integration.channel import (
 )
 from relay.delivery.integration.routes import Verdict
 from relay.delivery.models import Delivery
+from relay.delivery.replays.catching_up import Scheduler
 from relay.endpoints import housekeeping
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
 from relay.endpoints.publishing import outbox, request_bodies, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, operational, outages, routes
+from relay.endpoints.subscriptions.catalogue import TEST_TYPE
 from relay.reasons import gettext_noop
 
 
@@ -58,10 +61,13 @@ class EndpointChannel(Channel):
 
     name = CHANNEL
 
+    catch_up = CatchUpPolicy(timedelta(days=3), timedelta(minutes=1), for_all=False, test_type=TEST_TYPE)
+
     def __init__(self) -> None:
         self.sources = [Events()]
         self._housekeeping_wakeup = threading.Event()
         self.jobs = [
+            Scheduler(self, self.catch_up).job(),
             Job("housekeeping", housekeeping.every_minute, timedelta(minutes=1), self._housekeeping_wakeup),
             Job("erasure", housekeeping.erase_some, timedelta(seconds=15)),
             Job("outage reports", self._report_outages, timedelta(seconds=5)),

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from relay.delivery.integration.config import IntegrationConfig
 from relay.delivery.integration.findings import CheckContext, Sample, Section
 from relay.delivery.integration.page_parts import MenuEntry, Panel
+from relay.lme import policies
 
 if TYPE_CHECKING:
     from relay.delivery.integration.channel import Channel
@@ -44,13 +45,13 @@ class LmeConfig(IntegrationConfig):
         return [MenuEntry(_("Trace"), reverse("admin:lme_botsetting_trace"), "delivery.view_delivery")]
 
     def overview_panels(self) -> Iterable[Panel]:
-        from relay.lme.catch_up import ledger, panel
+        from relay.lme.catch_up import panel
 
-        return [panel.overview_panel()] if ledger.is_on() else []
+        return [panel.overview_panel()] if policies.catch_up() else []
 
     def metrics(self) -> Iterable[Sample]:
-        from relay.lme.catch_up import ledger, progress
+        from relay.delivery.catch_up import progress
 
-        if ledger.is_on():
+        if policies.catch_up():
             for channel in settings.RELAY_CHANNELS:
                 yield from progress.metrics(channel)

@@ -14,16 +14,16 @@ from django.utils.translation import gettext as _
 
 from relay.delivery import sql
 from relay.delivery.causes import Cause
-from relay.delivery.integration.channel import Channel, Description, ReplayEnd, Report, Revision, destination_name
+from relay.delivery.integration.channel import Channel, Description, ReplayEnd, Report, Revision
 from relay.delivery.integration.routes import Drop, Hold, Message, Route, Verdict
 from relay.delivery.models import Delivery, State
-from relay.delivery.policy import Policy
 from relay.delivery.queue import bodies
 from relay.delivery.queue import reports as write_back_queue
+from relay.delivery.replays.catching_up import Scheduler
 from relay.delivery.worker import binary_log
+from relay.lme import policies
 from relay.lme.bots import bot_settings
-from relay.lme.catch_up import ledger, revisions
-from relay.lme.catch_up.scheduler import Scheduler
+from relay.lme.catch_up import revisions
 from relay.lme.events import payload, subjects
 from relay.lme.host import schema
 from relay.lme.host.laravel import UnreadableSecret
@@ -35,7 +35,6 @@ from relay.lme.writeback import error_rows
 
 logger = logging.getLogger(__name__)
 
-ATTEMPTS = 3
 _SECRETS_CHECKED = 200
 _ROWS_PER_QUERY = 5000
 
@@ -53,9 +52,8 @@ class BotChannel(Channel):
         self.databases = [MAIN, *(table.using for table in tables)]
         # Whoever sees a final flag can rely on the error row being there.
         self.write_backs = (partial(error_rows.write_back, columns), self._write_flags)
-        self._policy = Policy(settings.RELAY_LME_TIMEOUT, (settings.RELAY_LME_RETRY,) * (ATTEMPTS - 1))
-        self._catch_up = Scheduler(self)
-        self.jobs = [self._catch_up.job()] if ledger.is_on() else []
+        self._policy, self.catch_up = policies.attempts(), policies.catch_up()
+        self.jobs = [Scheduler(self, self.catch_up).job()] if self.catch_up else []
 
     @abstractmethod
     def route(self, target: bot_settings.Target) -> Route | Hold:
@@ -77,12 +75,6 @@ class BotChannel(Channel):
     def rebuild(self, delivery: Delivery) -> bytes:
         return next(source for source in self.sources if source.name == delivery.source).rebuild(delivery)
 
-    def has_job_work_due(self) -> bool:
-        return ledger.is_on() and self._catch_up.has_work_due()
-
-    def replays_ended(self, ends: Sequence[ReplayEnd]) -> None:
-        ledger.replays_ended(ends)
-
     def still_needed(self, deliveries: Collection[int]) -> Collection[int]:
         needed = set()
         for source in self.sources:
@@ -94,7 +86,6 @@ class BotChannel(Channel):
 
     def forget(self, deliveries: Collection[int]) -> None:
         Link.objects.filter(delivery__in=deliveries).delete()
-        ledger.forget(deliveries)
 
     def describe(self, destinations: Collection[int]) -> Mapping[int, Description]:
         return {
@@ -112,18 +103,7 @@ class BotChannel(Channel):
         by_source = defaultdict(list)
         for report in reports:
             by_source[report.source].append(report)
-        left = {delivery for source in self.sources for delivery in source.flags.write_back(by_source[source.name])}
-        if ledger.is_on():
-            self._tell_catch_up(reports)
-        return left
-
-    def _tell_catch_up(self, reports: Sequence[Report]) -> None:
-        """Passes on failures and successes. It is part of the write-back, so that a crash cannot lose one."""
-        if failed := [report.delivery for report in reports if report.state == State.FAILED]:
-            ledger.add(failed)
-        answered = {report.destination for report in reports if report.state == State.DELIVERED}
-        if answered and ledger.check_now(destination_name(self.name, bot) for bot in answered):
-            self._catch_up.wakeup.set()
+        return {delivery for source in self.sources for delivery in source.flags.write_back(by_source[source.name])}
 
 
 class LineChannel(BotChannel):
@@ -174,7 +154,6 @@ class LmeChannel(BotChannel):
         return revisions.revise(self._tables, deliveries)
 
     def replays_ended(self, ends: Sequence[ReplayEnd]) -> None:
-        super().replays_ended(ends)
         # The engine writes nothing back after a replay that did not arrive, but rows left out of it need their flag.
         not_arrived = [end.delivery for end in ends if end.state != State.DELIVERED and end.cause != Cause.SUPERSEDED]
         revised = Link.objects.filter(delivery__in=not_arrived, in_body=False).values_list("delivery", flat=True)

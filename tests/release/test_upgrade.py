@@ -33,7 +33,11 @@ REWRITTEN = {
     "django_q_ormq",
     "django_q_schedule",
     "relay_alert_email",
+    "relay_delivery.lane",
+    "relay_link.friend",
+    "relay_link.overwrites",
     "relay_notice",
+    "relay_queue.lane",
     "relay_recovery",
 }
 

@@ -14,7 +14,7 @@ from relay.console.engine.delivery_filter import DeliveryFilter
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.questions import Question
 from relay.delivery import clock, sql
-from relay.delivery.models import Delivery, Pause, Queued, State
+from relay.delivery.models import CatchUp, Delivery, Pause, Queued, State
 from relay.delivery.queue import controls
 from relay.delivery.replays import replay, replay_jobs
 from relay.operations import cluster, replays
@@ -109,6 +109,17 @@ class TryNow(WaitingAction):
             messages.warning(self.request, warning % {"count": f"{held:,}"})
 
 
+def _catch_up_notes(deliveries: list[int]) -> list[str]:
+    """Says what cancelling these means for catching up."""
+    listed = CatchUp.objects.filter(pk__in=deliveries, result=CatchUp.Result.WAITING)
+    notes = {
+        True: _("Catching up has queued %(count)s of them, and gives those up."),
+        False: _("For %(count)s of them only the replay is cancelled. Catching up will still send those."),
+    }
+    counts = {by_catch_up: listed.filter(queued=by_catch_up).count() for by_catch_up in notes}
+    return [notes[by_catch_up] % {"count": f"{count:,}"} for by_catch_up, count in counts.items() if count]
+
+
 class Cancel(WaitingAction):
     name, label, permission = "cancel", gettext_lazy("Cancel"), "delivery.cancel_delivery"
     keeps_subject = True
@@ -121,6 +132,7 @@ class Cancel(WaitingAction):
         notes = [
             _("They will not be sent, and count as no failure. They stay in the log, and can be replayed from there.")
         ]
+        notes += _catch_up_notes([pk for pk, _items, _destination in shown])
         if len(shown) == MOST_CANCELLED and (more := waiting.count() - len(shown)) > 0:
             notes.append(_("These are the oldest. Cancel again for the other %(count)s.") % {"count": f"{more:,}"})
         if "matching" not in self.request.POST and (finished := len(self.ids) - len(shown)):

@@ -5,7 +5,18 @@ from collections.abc import Collection, Iterator
 from django.db.models import QuerySet
 
 from relay.delivery import sql
-from relay.delivery.models import Attempt, Delivery, LastDelivered, Outage, Pause, Tally, Throttle, Unreported
+from relay.delivery.catch_up import ledger
+from relay.delivery.models import (
+    Attempt,
+    CatchUpProgress,
+    Delivery,
+    LastDelivered,
+    Outage,
+    Pause,
+    Tally,
+    Throttle,
+    Unreported,
+)
 from relay.delivery.queue import bodies, ordering
 
 _BATCH = 200
@@ -14,7 +25,7 @@ _BATCH = 200
 def erase_destination(destination: str) -> Iterator[int]:
     """Erases all that the engine holds about a destination, and yields the size of each small batch."""
     yield from _erase_all(Delivery.objects.filter(destination=destination))
-    for model in (Outage, Pause, Tally, Throttle):
+    for model in (CatchUpProgress, Outage, Pause, Tally, Throttle):
         model._default_manager.filter(destination=destination).delete()
 
 
@@ -35,6 +46,7 @@ def remove(ids: Collection[int]) -> None:
     """Removes finished deliveries with their attempts and bodies. The caller has locked them."""
     sql.delete("relay_attempt", "id", Attempt.objects.filter(delivery__in=ids).values_list("pk", flat=True))
     bodies.remove_unshared(ids)
+    ledger.forget(ids)
     LastDelivered.objects.filter(delivery__in=ids).delete()
     sql.delete("relay_delivery", "id", ids)
 

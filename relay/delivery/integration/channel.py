@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS
 
+from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.integration.findings import Problem
 from relay.delivery.integration.page_parts import UnseenRow
 from relay.delivery.integration.routes import Verdict
@@ -79,6 +80,8 @@ class Job(NamedTuple):
     interval: timedelta
     wakeup: Event | None = None
     """Setting it starts the next step early. A job with one runs in every worker, and any other in one at a time."""
+    has_work_due: Callable[[], bool] = lambda: False
+    """Whether it is about to queue deliveries. A draining worker waits for that."""
 
 
 class Description(NamedTuple):
@@ -168,6 +171,8 @@ class Channel(ABC):
     write_backs: Sequence[WriteBack] = ()
     """Stages that each report passes through in turn. They run apart, as they may need different databases."""
     jobs: Sequence[Job] = ()
+    catch_up: CatchUpPolicy | None = None
+    """With a policy, `catching_up.Scheduler.job` must be among its jobs."""
     supersedes_events = False
     """Whether `revise` can take events out. The console then offers that choice before a replay."""
 
@@ -186,10 +191,6 @@ class Channel(ABC):
 
     def settled(self, outcomes: Sequence[Outcome]) -> None:  # noqa: B027
         """Is told of attempts exactly once, in the transaction that settles them."""
-
-    def has_job_work_due(self) -> bool:
-        """Whether one of its jobs is about to queue deliveries. A draining worker waits for that."""
-        return False
 
     # Replays
 

@@ -43,6 +43,8 @@ class Route:
     """The URL to keep with each attempt, if the channel shows one there."""
     ordered: bool = False
     """Whether all of the destination's deliveries share one ordering key."""
+    catches_up: bool = False
+    """Whether it asks for catching up, in a channel whose policy leaves that to each destination."""
 
 
 @dataclass(frozen=True)

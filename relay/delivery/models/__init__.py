@@ -1,3 +1,4 @@
+from relay.delivery.models.catch_up import CatchUp, CatchUpProgress
 from relay.delivery.models.destinations import Outage, Pause, Throttle
 from relay.delivery.models.history import Attempt, Body, Delivery, EarlierBody, LastDelivered, State
 from relay.delivery.models.queue import Lane, Queued, Unreported
@@ -8,6 +9,8 @@ from relay.delivery.models.workers import Lease, Worker
 __all__ = [
     "Attempt",
     "Body",
+    "CatchUp",
+    "CatchUpProgress",
     "Counter",
     "Delivery",
     "EarlierBody",

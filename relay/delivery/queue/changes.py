@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from relay import reasons
 from relay.delivery import sql
+from relay.delivery.catch_up import ledger
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import ReplayEnd, channel_of, number_of
 from relay.delivery.models import Lane, State
@@ -160,6 +161,8 @@ class Changes:
             self._leave_queue()
         sql.insert("relay_unreported", "delivery_id, channel", self._reports)
         self._count_for_replay_jobs()
+        for ends in self.replay_ends().values():
+            ledger.replays_ended(ends)
         self._stats.save()
 
     def _leave_queue(self) -> None:

@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 
 from relay.delivery import sql
+from relay.delivery.catch_up import ledger
 from relay.delivery.integration.channel import Channel
-from relay.delivery.models import Delivery
-from relay.delivery.queue import bodies, claims
+from relay.delivery.models import Delivery, Lane
+from relay.delivery.queue import bodies, claims, ordering
 from relay.delivery.queue.claims import Claim
 
 
 @sql.transaction
 def revise(channel: Channel, claimed: Sequence[Claim]) -> dict[int, bytes | None]:
     """Stores and returns the new body of each delivery that changes. None means that nothing is left to send."""
-    deliveries = list(Delivery.objects.filter(pk__in=claims.lock_if_still_claimed(claimed)))
-    changed: dict[int, bytes | None] = {}
+    still_claimed = claims.lock_if_still_claimed(claimed)
+    # Catching up also leaves out what a later event of its key has overtaken. Nobody has asked for that one.
+    caught_up = [claim.delivery for claim in claimed if claim.ordering_key and claim.lane == Lane.BACKGROUND]
+    overtaken = list(ordering.overtaken(Delivery.objects.filter(pk__in=still_claimed.intersection(caught_up))))
+    ledger.count_left_out(dict.fromkeys(overtaken, 1))
+    changed: dict[int, bytes | None] = dict.fromkeys(overtaken)
+    deliveries = list(Delivery.objects.filter(pk__in=still_claimed))
     for delivery, revision in channel.revise(deliveries).items():
         changed[delivery] = revision.body if revision else None
         if revision:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from relay import reasons
 from relay.delivery import clock, sql
+from relay.delivery.catch_up import ledger
+from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.causes import Cause, cause_of
 from relay.delivery.integration.channel import Channel, Outcome, number_of
 from relay.delivery.integration.routes import Drop, Hold, Route
@@ -71,7 +73,22 @@ def settle(channel: Channel, results: Sequence[tuple[Claim, ClaimResult]]) -> li
         _update_destinations(channel, attempts, {ending.claim.delivery for ending in changes.endings})
     if replay_ends := changes.replay_ends().get(channel.name):
         channel.replays_ended(replay_ends)
+    if channel.catch_up:
+        _tell_catch_up(channel.catch_up, changes.endings, attempts, now)
     return changes.endings
+
+
+def _tell_catch_up(
+    policy: CatchUpPolicy, endings: Sequence[Ending], attempts: Sequence[tuple[Claim, Sent]], now: datetime
+) -> None:
+    """Passes on the failures and successes of the destinations that catch up."""
+    asking = {claim.destination for claim, sent in attempts if sent.route.catches_up}
+    covered = [each for each in endings if policy.for_all or each.claim.destination in asking]
+    if failed := {claim.destination for claim, state, _ in covered if state == State.FAILED and not claim.replay_of}:
+        earliest = min([now, *(sent.ended for _, sent in attempts)])
+        ledger.note_failures(failed, since=earliest - timedelta(seconds=1))  # stored times are rounded
+    if succeeded := {claim.destination for claim, state, _ in covered if state == State.DELIVERED}:
+        ledger.note_successes(succeeded)
 
 
 def _finish_or_retry(changes: Changes, claim: Claim, sent: Sent) -> None:

@@ -23,7 +23,8 @@ def worth_waiting(channels: Sequence[Channel], started: datetime) -> bool:
         | Q(held_since=None, due_at__lte=clock.now() + PATIENCE)
         | Q(due_at__lte=started)  # what is held gets one more look
     )
-    return active.filter(soon).exists() or unreported(channels) or any(each.has_job_work_due() for each in channels)
+    jobs = [job for channel in channels for job in channel.jobs]
+    return active.filter(soon).exists() or unreported(channels) or any(job.has_work_due() for job in jobs)
 
 
 def unreported(channels: Sequence[Channel]) -> bool:

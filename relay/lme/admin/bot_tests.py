@@ -50,7 +50,13 @@ class SendTest(Action):
             text = _("Real events are still skipped. %(reason)s.")
             messages.warning(self.request, text % {"reason": _(sent.skip_reason)})
         elif sent.starts_catch_up:
-            messages.info(self.request, _("What failed earlier is now caught up, unless sending is paused."))
+            messages.info(
+                self.request,
+                _(
+                    "One of the failed deliveries is tried now, unless sending is paused. "
+                    "If it arrives, the rest follow."
+                ),
+            )
 
     def _report_failure(self, sent: receiver_check.SentTest, cause: Cause, values: dict[str, Any]) -> None:
         if sent.result.status:

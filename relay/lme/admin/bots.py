@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
+from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -14,8 +15,10 @@ from relay.console.display import links
 from relay.console.frame import lists
 from relay.console.frame.filters import PAGE_SIZE, Filter, ParsedField, choice_field
 from relay.console.frame.responses import show
+from relay.delivery.catch_up import progress
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Queued
+from relay.lme import policies
 from relay.lme.admin.bot_switches import Switch
 from relay.lme.admin.bot_tests import SendTest
 from relay.lme.admin.errors import explain
@@ -24,7 +27,6 @@ from relay.lme.admin.trace import SendSkipped, trace_page
 from relay.lme.bots import health as bot_health
 from relay.lme.bots import unknown
 from relay.lme.bots.bot_settings import ChannelColumns
-from relay.lme.catch_up import ledger, progress
 from relay.lme.error_log import error_search
 from relay.lme.models import BotSetting
 from relay.operations.paging import Search
@@ -48,7 +50,7 @@ def _on_any_channel(condition: Callable[[ChannelColumns], Q]) -> Q:
 
 def _kinds_of_bots() -> list[tuple[str, str]]:
     kinds = [("failing", _("Failing")), ("on", _("With a channel on")), ("off", _("All off"))]
-    return [*kinds, ("catching_up", _("Catching up"))] if ledger.is_on() else kinds
+    return [*kinds, ("catching_up", _("Catching up"))] if policies.catch_up() else kinds
 
 
 class BotFilter(Filter):
@@ -59,7 +61,8 @@ class BotFilter(Filter):
         on = _on_any_channel(lambda columns: ~Q((columns.switch, 0)))
         failing = _on_any_channel(lambda columns: ~Q((columns.switch, 0)) & Q((f"{columns.counter}__gt", 0)))
         if self.cleaned_data["show"] == "catching_up":
-            shown = Q(bot_id__in={number_of(name) for name in progress.with_work().values_list("pk", flat=True)})
+            rows = (row for name in settings.RELAY_CHANNELS for row in progress.with_work(name))
+            shown = Q(bot_id__in={number_of(row.destination) for row in rows})
         else:
             shown = {"": Q(), "on": on, "off": ~on, "failing": failing}[self.cleaned_data["show"]]
         return BotSetting.objects.filter(shown, self.cleaned_data["q"] or Q())
@@ -100,7 +103,7 @@ class BotPages(HostPages):
             limit=_WAITING_COUNTED,
             secret_generated_at=setting.secret_generated_at,
             errors=explain(errors),
-            catches_up=ledger.is_on(),
+            catches_up=bool(policies.catch_up()),
             catch_up=progress.of([channel.destination for channel in health.channels]).values(),
         )
 

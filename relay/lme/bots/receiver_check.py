@@ -5,11 +5,12 @@ from time import monotonic
 from uuid import uuid4
 
 from relay.delivery import clock, network
+from relay.delivery.catch_up import ledger
 from relay.delivery.causes import cause_of
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.integration.routes import Hold, Message
+from relay.lme import policies
 from relay.lme.bots import bot_settings
-from relay.lme.catch_up import ledger
 from relay.lme.channels import BotChannel
 from relay.lme.events import payload
 from relay.transport import Result
@@ -42,5 +43,9 @@ def send(channel: BotChannel, bot: int) -> SentTest:
     result = client.post(route.url, route.sign(message), message.body, route.policy.timeout)
     milliseconds = round((monotonic() - started) * 1000)
     client.pool.close_idle(0)
-    starts_catch_up = not cause_of(result) and ledger.receiver_answered(destination_name(channel.name, bot))
+    starts_catch_up = (
+        not cause_of(result)
+        and policies.catch_up() is not None
+        and ledger.probe_now(destination_name(channel.name, bot))
+    )
     return SentTest(result, milliseconds, message.delivery_id, target.skip_reason, starts_catch_up)

@@ -1,8 +1,8 @@
 """The overview's panel about catching up."""
 
 from relay.console.display import links
+from relay.delivery.catch_up import progress
 from relay.delivery.integration.page_parts import Panel
-from relay.lme.catch_up import progress
 
 _LISTED = 8
 

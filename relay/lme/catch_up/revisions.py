@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from relay.delivery import sql
+from relay.delivery.catch_up import ledger
 from relay.delivery.integration.channel import Revision, number_of
 from relay.delivery.models import Delivery
 from relay.delivery.queue import bodies
-from relay.lme.catch_up import ledger, superseded
+from relay.lme.catch_up import superseded
 from relay.lme.catch_up.superseded import Change, Subject
 from relay.lme.events import payload
 from relay.lme.host.tables import History

@@ -10,9 +10,10 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from relay.delivery import sql
+from relay.delivery.catch_up import ledger
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, State
-from relay.lme.catch_up import ledger
+from relay.lme import policies
 from relay.lme.host.tables import History
 
 # A row beyond this is not seen. That is safe, since it is sent after the event that it would supersede.
@@ -120,5 +121,9 @@ def _delivered_or_on_their_way(deliveries: Collection[int], also_sent: Collectio
     failed = by_state[State.FAILED]
     # The second read finds those that were queued again between the other two.
     moved_on = Delivery.objects.filter(pk__in=failed, state__in=[State.PENDING, State.DELIVERED])
-    on_their_way = by_state[State.PENDING] | ledger.will_be_tried(failed) | set(moved_on.values_list("pk", flat=True))
+    on_their_way = (
+        by_state[State.PENDING]
+        | ledger.will_be_tried(policies.catch_up(), failed)
+        | set(moved_on.values_list("pk", flat=True))
+    )
     return {pk: bot_of[pk] for pk in by_state[State.DELIVERED] | on_their_way}

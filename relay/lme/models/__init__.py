@@ -1,4 +1,3 @@
-from relay.lme.models.catch_up import CatchUp, CatchUpProgress
 from relay.lme.models.host import Bot, BotSetting, CallbackEvent, ErrorRow, FriendInfoHistory, LineUser, TagHistory
 from relay.lme.models.tracking import Link, NewestTaken, OpenRange, Scan, SkipReason
 
@@ -6,8 +5,6 @@ __all__ = [
     "Bot",
     "BotSetting",
     "CallbackEvent",
-    "CatchUp",
-    "CatchUpProgress",
     "ErrorRow",
     "FriendInfoHistory",
     "LineUser",

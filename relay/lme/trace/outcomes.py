@@ -9,16 +9,17 @@ from django.utils.translation import gettext as _
 from relay import languages
 from relay.delivery import clock
 from relay.delivery.causes import Cause
-from relay.delivery.models import Delivery, State
+from relay.delivery.models import CatchUp, Delivery, State
 from relay.languages import zoned_time
+from relay.lme import policies
 from relay.lme.bots import bot_settings
 from relay.lme.bots.bot_settings import ChannelColumns
-from relay.lme.catch_up import ledger, superseded
+from relay.lme.catch_up import superseded
 from relay.lme.catch_up.superseded import Change, Subject
 from relay.lme.host import wall_clock
 from relay.lme.host.tables import History
 from relay.lme.intake.source import Intake
-from relay.lme.models import CatchUp, ErrorRow, Link, OpenRange, Scan
+from relay.lme.models import ErrorRow, Link, OpenRange, Scan
 from relay.lme.skip_reasons import SkipHistory
 from relay.lme.trace import waiting
 from relay.lme.trace.entries import Entry, Status
@@ -181,7 +182,7 @@ def _explain_finished(delivery: Delivery, catch_up_result: str) -> tuple[Status,
     detail = languages.translate_reason(delivery.detail)
     values["cause"] = f"{cause.label} ({detail})" if detail else str(cause.label)
     sentences = [_("It failed at %(time)s: %(cause)s.") % values, str(cause.explanation)]
-    if catch_up_result == CatchUp.Result.WAITING and ledger.is_on():
+    if catch_up_result == CatchUp.Result.WAITING and policies.catch_up():
         sentences.append(_("Its request will be caught up once the receiver answers again."))
     elif catch_up_result == CatchUp.Result.GIVEN_UP:
         sentences.append(_("Catching up has given up its request."))

@@ -1,7 +1,6 @@
 """Runs the worker's steps, catching up included, in the test's thread."""
 
-from relay.delivery.models import Queued, Unreported
-from relay.lme.models import CatchUpProgress
+from relay.delivery.models import CatchUpProgress, Queued, Unreported
 
 ADD, REMOVE = 1, 2
 

@@ -8,8 +8,8 @@ from unittest import mock
 import pytest
 
 from relay.delivery import sql
+from relay.delivery.catch_up import ledger
 from relay.delivery.models import Queued
-from relay.lme.catch_up import ledger
 from tests.lme.catch_up.steps import ADD, REMOVE, settle
 from tests.support.host import DELIVERED, FRIEND_INFO, SKIPPED, TAGS
 from tests.support.receiver import reset

@@ -2,9 +2,13 @@ from datetime import timedelta
 
 import pytest
 
-from relay.delivery.models import Queued
+from relay.delivery.integration.registry import active_channels
+from relay.delivery.models import Delivery, Queued
 from relay.delivery.queue import controls
-from relay.lme.catch_up.scheduler import BATCH
+from relay.delivery.replays.catching_up import BATCH
+from relay.delivery.replays.replay import replay
+from relay.lme.bots import receiver_check
+from relay.lme.channels import LineChannel
 from tests.console.browsing import BOTS, OVERVIEW, words
 from tests.lme.catch_up.steps import counts, fail_for_good, pass_minutes, settle
 from tests.support.host import DELIVERED, FAILED, SKIPPED, TAGS, numbered
@@ -119,6 +123,7 @@ def test_nothing_is_tried_while_sending_is_stopped(outage, host, receiver, engin
 
 
 def test_what_is_older_than_the_hours_is_given_up(outage, receiver, engine, clock):
+    engine.run_jobs()
     receiver.default = 200
     clock.advance(hours=24, minutes=1)
     settle(engine)
@@ -135,6 +140,24 @@ def test_what_was_cancelled_or_never_built_is_left_alone(outage, host, receiver,
     pass_minutes(engine, clock, 3)
     assert host.flags() == [FAILED, DELIVERED, DELIVERED, FAILED, SKIPPED]
     assert counts("line:1") == {"caught_up": 2, "given_up": 1}
+
+
+def test_cancelling_an_operators_replay_does_not_end_catching_up(outage, host, receiver, engine, clock):
+    engine.run_jobs()
+    ids = list(Delivery.objects.values_list("pk", flat=True))
+    replay(ids, active_channels())
+    assert controls.cancel(ids) == 3
+    receiver.default = 200
+    pass_minutes(engine, clock, 3)
+    assert counts("line:1") == {"caught_up": 3}
+
+
+def test_tests_that_pass_while_deliveries_fail_give_nothing_up(outage, host, receiver, engine, clock):
+    receiver.default = lambda request: request.reply(200 if request.body == b'{"events":[]}' else 500)
+    for _ in range(12):
+        assert receiver_check.send(LineChannel(), 1).result.status == 200
+        pass_minutes(engine, clock, 1)
+    assert counts("line:1") == {"waiting": 3}
 
 
 def test_the_pages_and_metrics_show_it_and_a_test_starts_it(outage, operator, host, engine, receiver, settings):

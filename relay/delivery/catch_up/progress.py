@@ -6,7 +6,7 @@ from django.db.models import Count, F, Min, QuerySet, Sum
 
 from relay.delivery import clock
 from relay.delivery.integration.findings import Sample
-from relay.lme.models import CatchUpProgress
+from relay.delivery.models import CatchUpProgress
 
 _TOTALS = ("waiting", "caught_up", "left_out", "given_up")
 
@@ -16,9 +16,9 @@ def of(destinations: Collection[str]) -> dict[str, CatchUpProgress]:
     return CatchUpProgress.objects.in_bulk(destinations)
 
 
-def with_work() -> QuerySet[CatchUpProgress]:
+def with_work(channel: str = "") -> QuerySet[CatchUpProgress]:
     """Returns the destinations for which something waits, the one that has been down longest first."""
-    return CatchUpProgress.objects.filter(check_at__isnull=False).order_by(F("down_since").asc(nulls_last=True), "pk")
+    return _of_channel(channel).filter(check_at__isnull=False).order_by(F("down_since").asc(nulls_last=True), "pk")
 
 
 def totals(channel: str = "") -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 from django.db import models
 
-from relay.delivery.models import Delivery
+from relay.delivery.models.history import Delivery
 
 
 class CatchUp(models.Model):
@@ -38,9 +38,10 @@ class CatchUpProgress(models.Model):
 
     destination = models.CharField(max_length=40, primary_key=True)
     check_at = models.DateTimeField(null=True, help_text="When the worker looks at it. NULL while nothing waits.")
+    list_from = models.DateTimeField(null=True, help_text="Failures from this time on may not be listed yet.")
     next_try_at = models.DateTimeField(null=True, help_text="For display. NULL if no try is planned.")
     down_since = models.DateTimeField(null=True, help_text="NULL once the receiver has answered 2xx again.")
-    last_failure_at = models.DateTimeField(null=True)
+    last_failure_at = models.DateTimeField(null=True, help_text="NULL if the next probe need not wait.")
     success_needed_after = models.DateTimeField(null=True, help_text="Only a later 2xx shows it is up. NULL: it is.")
     probes = models.PositiveIntegerField(default=0, help_text="Single tries that failed since the last 2xx.")
     probing = models.BooleanField(default=False, help_text="Whether the latest try was a probe, not a batch.")

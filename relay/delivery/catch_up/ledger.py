@@ -3,42 +3,38 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from threading import Event
 
-from django.conf import settings
+from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
-from relay.delivery import clock, sql
+from relay.delivery import clock
+from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.causes import Cause
-from relay.delivery.integration.channel import ReplayEnd
-from relay.delivery.models import Delivery, Outage, State
-from relay.lme.models import CatchUp, CatchUpProgress
+from relay.delivery.integration.channel import ReplayEnd, channel_of
+from relay.delivery.models import CatchUp, CatchUpProgress, Delivery, Outage, State
 
 MAX_FAILURES = 3
 """A delivery is given up after this many replays that failed while others succeeded."""
 
+wakeups: dict[str, Event] = defaultdict(Event)
+"""For each channel, what starts the next step of catching up in this process."""
+
 _NEVER_BUILT = (Cause.UNBUILDABLE, Cause.HELD_TOO_LONG)
+_LISTED_AT_ONCE = 1000
 
 
-def is_on() -> bool:
-    return bool(settings.RELAY_LME_CATCH_UP)
-
-
-def window_start() -> datetime:
-    """Returns the time before which a failure is too old. Call it only while catching up is on."""
-    start: datetime = clock.now() - settings.RELAY_LME_CATCH_UP
-    return start
-
-
-def recent_failures() -> QuerySet[Delivery]:
+def recent_failures(policy: CatchUpPolicy) -> QuerySet[Delivery]:
     """Returns the failed deliveries that catching up covers, including any that it has given up."""
-    return Delivery.objects.filter(state=State.FAILED, finished_at__gte=window_start()).exclude(cause__in=_NEVER_BUILT)
+    failed = Delivery.objects.filter(state=State.FAILED, finished_at__gte=policy.window_start())
+    return failed.exclude(cause__in=_NEVER_BUILT).exclude(event_type__in=filter(None, [policy.test_type]))
 
 
-def will_be_tried(deliveries: Collection[int]) -> set[int]:
+def will_be_tried(policy: CatchUpPolicy | None, deliveries: Collection[int]) -> set[int]:
     """Returns those of the deliveries that have failed, and that catching up is still going to replay."""
-    if not is_on():
+    if not policy:
         return set()
-    failed = set(recent_failures().filter(pk__in=deliveries).values_list("pk", flat=True))
+    failed = set(recent_failures(policy).filter(pk__in=deliveries).values_list("pk", flat=True))
     ended = CatchUp.objects.filter(pk__in=failed).exclude(result=CatchUp.Result.WAITING)
     return failed - set(ended.values_list("pk", flat=True))
 
@@ -47,27 +43,48 @@ def waiting(destination: str) -> QuerySet[CatchUp]:
     return CatchUp.objects.filter(destination=destination, result=CatchUp.Result.WAITING)
 
 
-def add(deliveries: Collection[int]) -> None:
-    """Puts those of the deliveries on the list that catching up covers. Adding one again changes nothing."""
-    failures = defaultdict[str, dict[int, datetime]](dict)
-    found = recent_failures().filter(pk__in=deliveries, catchup=None)
-    for pk, destination, failed_at in found.values_list("pk", "destination", "finished_at"):
-        assert failed_at  # the filter on it leaves out NULL
-        failures[destination][pk] = failed_at
-    for destination, failed_at_of in failures.items():
-        _add(destination, failed_at_of)
+def note_failures(destinations: Iterable[str], since: datetime) -> None:
+    """Has a worker list what has failed for these destinations from that time on."""
+    if not (names := sorted(set(destinations))):
+        return
+    CatchUpProgress.objects.bulk_create(map(CatchUpProgress, names), ignore_conflicts=True)
+    rows = CatchUpProgress.objects.filter(pk__in=names)
+    rows.filter(Q(list_from=None) | Q(list_from__gt=since)).update(list_from=since)
+    rows.update(check_at=clock.now())
+    _wake(names)
 
 
-def check_now(destinations: Iterable[str]) -> int:
-    """Makes the worker look at these destinations at once. Returns how many of them have anything waiting."""
-    with_work = CatchUpProgress.objects.filter(pk__in=list(destinations), check_at__isnull=False)
-    return with_work.update(check_at=clock.now())
+def note_successes(destinations: Collection[str]) -> None:
+    """Makes the worker look at once at those of these destinations for which something waits."""
+    if CatchUpProgress.objects.filter(pk__in=destinations, check_at__isnull=False).update(check_at=clock.now()):
+        _wake(destinations)
 
 
-def receiver_answered(destination: str) -> bool:
-    """Takes note of a 2xx to something that is no delivery, such as a test. Returns whether anything waits for it."""
+def probe_now(destination: str) -> bool:
+    """Ends the wait before the next probe, as after a test that passed. Returns whether anything waits.
+
+    A test is no proof: a receiver may take one and still fail on real events.
+    """
     with_work = CatchUpProgress.objects.filter(pk=destination, check_at__isnull=False)
-    return is_on() and bool(with_work.update(success_needed_after=None, check_at=clock.now()))
+    return bool(with_work.update(last_failure_at=None, check_at=clock.now()))
+
+
+def list_failures(policy: CatchUpPolicy, progress: CatchUpProgress) -> None:
+    """Lists the next of the failures that `note_failures` told of. The caller holds the lock, and saves `progress`."""
+    name = progress.destination
+    unlisted = recent_failures(policy).filter(destination=name, finished_at__gte=progress.list_from, catchup=None)
+    found = unlisted.order_by("finished_at").values_list("pk", "finished_at")[:_LISTED_AT_ONCE]
+    new = [CatchUp(delivery_id=pk, destination=name, failed_at=failed_at) for pk, failed_at in found if failed_at]
+    progress.list_from = new[-1].failed_at if len(new) == _LISTED_AT_ONCE else None
+    if not new:
+        return
+    CatchUp.objects.bulk_create(new)
+    oldest, newest = new[0].failed_at, new[-1].failed_at
+    progress.waiting += len(new)
+    first_failed_attempt = Outage.objects.filter(pk=name).values_list("since", flat=True)
+    progress.down_since = min(progress.down_since or oldest, oldest, *first_failed_attempt)
+    progress.last_failure_at = max(progress.last_failure_at or newest, newest)
+    progress.success_needed_after = max(progress.success_needed_after or newest, newest)
 
 
 def replays_ended(ends: Sequence[ReplayEnd]) -> None:
@@ -80,6 +97,7 @@ def replays_ended(ends: Sequence[ReplayEnd]) -> None:
             _record_end(progress, entry, end_of[entry.pk])
         progress.check_at = clock.now()
         progress.save()
+        _wake([destination])
 
 
 def count_left_out(events: Mapping[int, int]) -> None:
@@ -110,25 +128,9 @@ def lock(destination: str) -> CatchUpProgress:
     return CatchUpProgress.objects.select_for_update().get(pk=destination)
 
 
-@sql.transaction
-def _add(destination: str, failed_at_of: Mapping[int, datetime]) -> None:
-    CatchUpProgress.objects.bulk_create([CatchUpProgress(destination=destination)], ignore_conflicts=True)
-    progress = lock(destination)
-    listed = set(CatchUp.objects.filter(pk__in=failed_at_of).values_list("pk", flat=True))
-    new = {pk: failed_at for pk, failed_at in failed_at_of.items() if pk not in listed}
-    if not new:
-        return
-    CatchUp.objects.bulk_create(
-        CatchUp(delivery_id=pk, destination=destination, failed_at=failed_at) for pk, failed_at in new.items()
-    )
-    newest = max(new.values())
-    progress.waiting += len(new)
-    first_failed_attempt = Outage.objects.filter(pk=destination).values_list("since", flat=True)
-    progress.down_since = min(progress.down_since or newest, *first_failed_attempt, *new.values())
-    progress.last_failure_at = max(progress.last_failure_at or newest, newest)
-    progress.success_needed_after = max(progress.success_needed_after or newest, newest)
-    progress.check_at = clock.now()
-    progress.save()
+def _wake(destinations: Iterable[str]) -> None:
+    for channel in set(map(channel_of, destinations)):
+        transaction.on_commit(wakeups[channel].set)
 
 
 def _record_end(progress: CatchUpProgress, entry: CatchUp, end: ReplayEnd) -> None:
@@ -138,7 +140,7 @@ def _record_end(progress: CatchUpProgress, entry: CatchUp, end: ReplayEnd) -> No
         progress.caught_up += by_catch_up
     elif end.cause == Cause.SUPERSEDED:
         entry.result = CatchUp.Result.SUPERSEDED
-    elif end.state == State.CANCELLED:
+    elif end.state == State.CANCELLED and by_catch_up:
         entry.result = CatchUp.Result.GIVEN_UP
     elif end.state == State.FAILED and by_catch_up:
         _record_failure(progress, entry)
