@@ -2,7 +2,7 @@
 
 import axes.admin
 import django_q.admin  # noqa: F401
-from axes.models import AccessAttempt, AccessFailureLog, AccessLog
+from axes.models import AccessAttempt, AccessLog
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import Group, User
@@ -13,16 +13,10 @@ from relay.console.engine import deliveries, pauses, replays
 __all__ = ["axes", "deliveries", "history_pages", "pauses", "replays"]
 
 # django-q2's Schedule page would run any function that it is given.
-admin.site.unregister(filter(admin.site.is_registered, apps.get_app_config("django_q").get_models()))
+for _label in ("django_q", "axes", "auth"):
+    admin.site.unregister(filter(admin.site.is_registered, apps.get_app_config(_label).get_models()))
 
-# The stock pages take any lookup from the address, act twice on a double click, and save stale fields.
-_REPLACEMENTS = (
-    (User, users.UserPages),
-    (Group, users.GroupPages),
-    (AccessAttempt, logins.AttemptPages),
-    (AccessFailureLog, logins.FailurePages),
-    (AccessLog, logins.AccessLogPages),
-)
-for _model, _pages in _REPLACEMENTS:
-    admin.site.unregister(_model)
-    admin.site.register(_model, _pages)
+admin.site.register(User, users.UserPages)
+admin.site.register(Group, users.GroupPages)
+admin.site.register(AccessAttempt, logins.AttemptPages)
+admin.site.register(AccessLog, logins.LoginPages)

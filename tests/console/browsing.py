@@ -33,9 +33,14 @@ def listed(response):
     return [int(value) for value in re.findall(r'name="ids" value="(\d+)"', response.text)]
 
 
+def found(response):
+    """Returns the keys of the rows in one of Django's own lists."""
+    return [row.pk for row in response.context["cl"].result_list]
+
+
 def next_page(response):
-    found = re.search(r'rel="next" href="([^"]*)"', response.text)
-    return found and response.request["PATH_INFO"] + html.unescape(found[1])
+    link = re.search(r'rel="next" href="([^"]*)"', response.text)
+    return link and response.request["PATH_INFO"] + html.unescape(link[1])
 
 
 def shown_secret(response):
@@ -112,7 +117,7 @@ class Page(HTMLParser):
 
 def form_on(response):
     """Returns the page's main form: that of a question, a row or a secret."""
-    return next(form for form in Page(response).forms if form.id != "act")
+    return next(form for form in Page(response).forms if form.id not in ("act", "changelist-form"))
 
 
 def agree(client, question, **changes):

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from axes.models import AccessAttempt, AccessFailureLog, AccessLog
+from axes.models import AccessAttempt, AccessLog
 from django.contrib.auth.models import Group, User
 
 from relay.delivery.queue import controls
@@ -40,5 +40,4 @@ def fill(app, host, engine, clock):
     User.objects.create(username="bob", is_staff=True).groups.add(Group.objects.get(name="Viewer"))
     login = {"username": "bob", "ip_address": "203.0.113.5"}
     AccessAttempt.objects.create(**login, failures_since_start=5)
-    AccessFailureLog.objects.create(**login)
     AccessLog.objects.create(**login)

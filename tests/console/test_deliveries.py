@@ -130,7 +130,7 @@ def test_a_row_that_could_not_be_built_is_taken_in_again(operator, site, host, r
 def test_a_range_replays_just_what_was_counted(operator, clock):
     add_deliveries(cause="dns")
     clock.advance(hours=3)
-    chosen = add_deliveries(2, cause="dns") + add_deliveries(1, "lme:1", "dns")
+    chosen = add_deliveries(2, cause="dns") + add_deliveries(1, "lme:1", "dns", "tag_history", b'{"events":[]}')
     add_deliveries(cause="tls")
     add_deliveries(1, "line:2", "dns")
     question = operator.get(f"{REPLAYS}new/", {"since": "2h", "destination": "1", "cause": "dns"})

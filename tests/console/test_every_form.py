@@ -11,7 +11,7 @@ from tests.console.sample_data import fill
 from tests.console.test_every_action import Operator
 
 REGISTERED = list(admin.site._registry.values())
-EDITABLE = [pages for pages in REGISTERED if isinstance(pages, EditablePages) and pages.opts.app_label != "axes"]
+EDITABLE = [pages for pages in REGISTERED if isinstance(pages, EditablePages)]
 BAD_TEXTS = ["9" * 20, "😀\u200b'%\\", "[" * 3000]
 
 
@@ -28,8 +28,10 @@ def typed_fields(form):
 def test_no_filter_fails_on_bad_input(walker):
     for address in [*(pages.list_url() for pages in REGISTERED), f"{REPLAYS}new/"]:
         form = walker.client.get(address).context.get("form")
-        for name, text in product(["before"] if form is None else typed_fields(form), BAD_TEXTS[:2]):
-            assert walker.client.get(address, {name: text}).status_code == 200, (address, name, text)
+        for name, text in product(
+            ["before", "q", "p", "account", "state"] if form is None else typed_fields(form), BAD_TEXTS[:2]
+        ):
+            assert walker.client.get(address, {name: text}).status_code in (200, 302, 400), (address, name, text)
 
 
 @pytest.mark.parametrize("pages", EDITABLE, ids=lambda pages: pages.opts.model_name)

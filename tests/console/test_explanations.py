@@ -7,7 +7,19 @@ import pytest
 
 from relay.delivery.models import Attempt, Delivery, Queued, Worker
 from relay.delivery.queue import controls, throttles
-from tests.console.browsing import BOTS, DELIVERIES, ERRORS, OVERVIEW, Page, agree, listed, log_in, next_page, words
+from tests.console.browsing import (
+    BOTS,
+    DELIVERIES,
+    ERRORS,
+    OVERVIEW,
+    Page,
+    agree,
+    found,
+    listed,
+    log_in,
+    next_page,
+    words,
+)
 from tests.operations.history import add_deliveries, add_errors, add_worker, exhaust
 
 
@@ -95,7 +107,8 @@ def test_the_time_filter_takes_and_compares_the_time_in_the_column(operator, clo
         controls.cancel([delivery])
     printed = re.search(rf'{delivery}/change/">(.*?)<', operator.get(DELIVERIES, {"state": state}).text)[1]
     assert listed(operator.get(DELIVERIES, {"state": state, "since": printed})) == [delivery]
-    assert listed(operator.get(DELIVERIES, {"state": state, "until": printed})) == []
+    assert listed(operator.get(DELIVERIES, {"state": state, "until": printed})) == [delivery]
+    assert listed(operator.get(DELIVERIES, {"state": state, "until": "1m"})) == []
 
 
 def test_deliveries_are_filtered_by_event_type(operator):
@@ -116,7 +129,7 @@ def test_a_printed_label_can_be_pasted_into_a_search_box(operator, app, host, la
         label = operator.get(DELIVERIES).context["rows"][0][1].label
         assert listed(operator.get(DELIVERIES, {"q": label})) == ids
         if destination != "line:12":
-            assert len(operator.get("/admin/endpoints/endpoint/", {"q": label}).context["rows"]) == 1
+            assert found(operator.get("/admin/endpoints/endpoint/", {"q": label})) == [hook.id]
     for text in (label, "Bot 12 · line", operator.get(f"{BOTS}12/change/").context["title"]):
         assert listed(operator.get(BOTS, {"q": text})) == [12]
         assert len(operator.get(ERRORS, {"bot": text}).context["errors"]) == 1

@@ -83,7 +83,7 @@ def test_neither_you_nor_a_user_in_history_can_be_deleted(admin_client, admin_us
 def test_deleting_a_group_counts_its_users(admin_client, bob):
     question = admin_client.get(f"{GROUPS}{group('Viewer').pk}/delete/")
     assert "Users who lose a group's permissions: 1" in words(question)
-    assert listed(admin_client.get(USERS, {"group": group("Viewer").pk})) == [bob.pk]
+    assert listed(admin_client.get(USERS, {"groups__id__exact": group("Viewer").pk})) == [bob.pk]
 
 
 def test_a_name_of_invisible_characters_is_refused(db, admin_client):
@@ -110,8 +110,3 @@ def test_one_who_may_only_view_users_sees_no_form_and_no_password_hash(bob):
         assert bob.password[-20:] not in page.text
         assert 'name="_save"' not in page.text
     assert reader.get(f"{USERS}{bob.pk}/password/").status_code == 403
-
-
-def test_history_says_how_many_more_entries_there_are(admin_client, admin_user):
-    LogEntry.objects.bulk_create(LogEntry(user=admin_user, action_flag=2) for _ in range(53))
-    assert "3 more" in words(admin_client.get(HISTORY))

@@ -9,11 +9,8 @@ from django.utils.translation import gettext_noop
 AXES = (
     gettext_noop("access attempt"),
     gettext_noop("access attempts"),
-    gettext_noop("access failure"),
-    gettext_noop("access failures"),
     gettext_noop("access log"),
     gettext_noop("access logs"),
-    gettext_noop("Access lock out"),
     gettext_noop("Attempt Time"),
     gettext_noop("Failed Logins"),
     gettext_noop("IP Address"),

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from django import forms
 from django.contrib import messages
-from django.contrib.admin.helpers import ACTION_CHECKBOX_NAME
 from django.core.exceptions import BadRequest
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -15,14 +14,13 @@ from django.utils.translation import gettext as _
 
 from relay import languages
 from relay.console.frame import questions
+from relay.console.frame.base import BasePages
 from relay.console.frame.questions import Question
 from relay.console.frame.responses import require_permission, return_url
 from relay.operations import parsing
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
-
-    from relay.console.frame.pages import Pages
 
 
 class NothingDone(Exception):
@@ -37,7 +35,7 @@ class Action:
     label: ClassVar["StrOrPromise"]
     permission: ClassVar[str]
     in_list: ClassVar[bool] = False
-    """Whether the standard list has a button for it, which acts on the ticked rows."""
+    """Whether the list has a button for it, which acts on the ticked rows."""
     on_page: ClassVar[bool] = False
     """Whether a row's standard page has a button for it. Its question is then also at `<id>/do/<name>/`."""
     form_class: ClassVar[type[forms.Form] | None] = None
@@ -45,7 +43,7 @@ class Action:
     keeps_subject: ClassVar[bool] = False
     """Whether to act on what was confirmed even if it has changed since. It is for rows that change all the time."""
 
-    def __init__(self, pages: "Pages", request: HttpRequest, pk: int | None = None) -> None:
+    def __init__(self, pages: BasePages, request: HttpRequest, pk: int | None = None) -> None:
         self.pages, self.request, self._pk = pages, request, pk
 
     @classmethod
@@ -72,7 +70,7 @@ class Action:
             return [self._pk]
         sent = self.request.POST
         try:
-            texts = sent.getlist("only") or sent.getlist("ids") or sent.getlist(ACTION_CHECKBOX_NAME)
+            texts = sent.getlist("only") or sent.getlist("ids")
             return sorted(set(map(parsing.number, texts)))
         except ValueError as error:
             raise BadRequest(error) from None

@@ -17,7 +17,8 @@ from relay import languages
 from relay.console.display.links import Link
 from relay.console.frame import history, questions
 from relay.console.frame.actions import Action
-from relay.console.frame.pages import ModelAdmin, Pages, key_in_address
+from relay.console.frame.base import ModelAdmin
+from relay.console.frame.pages import Pages
 from relay.console.frame.questions import Question
 from relay.delivery.models import Pause
 from relay.delivery.queue import controls
@@ -121,7 +122,7 @@ class EditablePages(Pages):
         return ModelAdmin.has_change_permission(self, request, obj)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        return self.changeform_view(request, str(key_in_address(object_id)), *args, **kwargs)
+        return self.changeform_view(request, object_id, *args, **kwargs)
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         """Shows the question or the refusal that interrupted a save. Its transaction has been rolled back."""
@@ -194,6 +195,7 @@ class EditablePages(Pages):
         if not row or self.has_change_permission(request, row):
             context["warnings"] = self.form_warnings(request, row)
         context |= {"pages": self, "show_save_and_add_another": False}
+        kwargs["form_url"] = request.get_full_path()
         return super().render_change_form(request, context, *args, **kwargs)
 
     def _button(self, action: type[Action], row: Any) -> dict[str, Any]:

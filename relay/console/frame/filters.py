@@ -1,15 +1,13 @@
-"""The filters above the lists."""
+"""The filters above the lists of large tables, which are paged by position."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from django import forms
-from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay.console.display.links import Link
 from relay.delivery.causes import Cause
 from relay.operations import delivery_search, parsing
 from relay.operations.paging import Position
@@ -58,10 +56,6 @@ def parse_source_row(text: str) -> int:
     return parsing.number(numbers[-1] if numbers else text)
 
 
-def search_field(label: "StrOrPromise") -> forms.CharField:
-    return forms.CharField(label=label, required=False, max_length=500)
-
-
 def time_field(label: "StrOrPromise", **options: Any) -> ParsedField:
     return ParsedField(parsing.host_time, label, gettext_lazy("2026-12-01, or 2h"), **options)
 
@@ -87,26 +81,7 @@ def cause_field() -> forms.ChoiceField:
 class Filter(forms.Form):
     """The form above a list. Its fields are all that the list takes from its address."""
 
-    orderings: ClassVar[Mapping[str, tuple["StrOrPromise", Sequence[str]]]] = {}
-    """By name, a label and the arguments of `order_by`. The first is the default. With none, the newest come first."""
-    carried_to_add: ClassVar[Sequence[str]] = ()
-    """Fields whose values fill in the form behind the list's Add button."""
-
     before = ParsedField(_position, gettext_lazy("Page"), widget=forms.HiddenInput)
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        if self.orderings:
-            choices = [(name, label) for name, (label, _fields) in self.orderings.items()]
-            self.fields["order"] = forms.ChoiceField(label=_("Sort by"), choices=choices, required=False)
-
-    def narrow(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        """Returns those of the rows that match, for the standard list."""
-        return rows
-
-    def related_links(self) -> Sequence[Link]:
-        """Returns links for the top of the standard list, such as to what it is narrowed to."""
-        return ()
 
     def clean(self) -> None:
         since, until = self.cleaned_data.get("since"), self.cleaned_data.get("until")
@@ -119,11 +94,6 @@ class Filter(forms.Form):
 
     def position(self) -> Position | None:
         return self.cleaned_data["before"] if self.is_valid() else None
-
-    def ordering(self) -> Sequence[str]:
-        if not self.orderings:
-            return ()
-        return self.orderings[self.cleaned_data["order"] or next(iter(self.orderings))][1]
 
     def ignored(self) -> list[str]:
         """Returns the names in the address that are no filter of this list."""

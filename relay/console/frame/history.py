@@ -1,17 +1,11 @@
-"""History: what a form changed, in words that hold no secret, and pages of those lines."""
+"""History: what a form changed, in words that hold no secret."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from django import forms
-from django.contrib.admin.models import LogEntry
 from django.db.models import QuerySet
-from django.http import HttpRequest
 from django.utils.text import Truncator, capfirst
-
-from relay.console.frame.filters import PAGE_SIZE, Filter
-from relay.console.frame.lists import rows_after
-from relay.operations.paging import Search
 
 Writers = Mapping[str, Callable[[Any], object]]
 """By field, the function that writes its value for History. The values of other fields are left out."""
@@ -42,13 +36,6 @@ def describe_addition(form: forms.BaseForm, writers: Writers) -> str:
         if name in writers and value
     ]
     return " ".join(["Added.", *values])
-
-
-def page_context(request: HttpRequest, entries: QuerySet[LogEntry]) -> dict[str, Any]:
-    """Returns what `console/history.html` needs to show one page of these entries."""
-    page = Search([entries]).page(Filter(request.GET).position(), PAGE_SIZE)
-    shown = LogEntry.objects.filter(pk__in=page.ids).select_related("user", "content_type").order_by("-pk")
-    return {"page": page, "entries": shown, **rows_after(page, entries)}
 
 
 def _added_and_removed(write: Callable[[Any], object], old: Iterable[Any], new: Iterable[Any]) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Q
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -15,7 +15,6 @@ from relay.console.display.links import Link
 from relay.console.frame.actions import NothingDone
 from relay.console.frame.deleting import Delete
 from relay.console.frame.editing import EditForm
-from relay.console.frame.filters import Filter, choice_field, search_field
 from relay.console.frame.questions import Question
 from relay.endpoints.accounts import erasure, registry
 from relay.endpoints.accounts.labels import account_label
@@ -25,25 +24,6 @@ from relay.endpoints.models import Account
 from relay.text import tidy
 
 _FIELDS = ("name", "reference", "email", "language", "contract", "brand", "endpoint_cap", "throttle_rate", "metadata")
-
-
-def _matches(text: str) -> Q:
-    return pages.account_matches(text) | pages.id_matches(text) | Q(email__icontains=tidy(text))
-
-
-class AccountFilter(Filter):
-    orderings = {
-        "name": (gettext_lazy("Name"), ["name"]),
-        "newest": (gettext_lazy("Newest first"), ["-pk"]),
-        "endpoints": (gettext_lazy("Most endpoints"), ["-endpoint_total"]),
-    }
-
-    q = search_field(gettext_lazy("Name, e-mail, reference or id"))
-    contract = choice_field(gettext_lazy("Contract"), pages.contract_choices)
-
-    def narrow(self, rows: QuerySet[Account]) -> QuerySet[Account]:
-        rows = rows.filter(**self.chosen("contract"))
-        return rows.filter(_matches(self.cleaned_data["q"])) if self.cleaned_data["q"] else rows
 
 
 class AccountForm(EditForm):
@@ -102,13 +82,13 @@ class DeleteAccounts(Delete):
 @admin.register(Account)
 class AccountPages(pages.IntegrationPages):
     form = AccountForm
-    filter_form = AccountFilter
+    list_filter = ("contract",)
     action_classes = (OpenPortal, DeleteAccounts)
     list_display = ("name", "id", "reference", "contract", "email", "endpoint_count")
     readonly_fields = ("application_id",)
     history_values = dict.fromkeys(set(_FIELDS) - {"metadata"}, str)
-    # The account picker needs these two. It searches with `get_search_results`.
-    search_fields = ordering = ("name", "id")
+    ordering = ("name", "id")
+    search_help_text = gettext_lazy("Name, e-mail, reference or id")
 
     def describe(self, row: Account) -> str:
         return account_label(row)
@@ -120,9 +100,8 @@ class AccountPages(pages.IntegrationPages):
         off = Count("endpoints", filter=Q(endpoints__disabled_at__isnull=False))
         return super().get_queryset(request).annotate(endpoint_total=Count("endpoints"), endpoints_off=off)
 
-    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
-        text = search_term.replace("\x00", "")[:500]
-        return queryset.filter(_matches(text)) if tidy(text) else queryset, False
+    def matching(self, text: str) -> Q:
+        return pages.account_matches(text) | pages.id_matches(text) | Q(email__icontains=tidy(text))
 
     def question_before_saving(self, request: HttpRequest, form: EditForm) -> Question | None:
         if not (change := _reference_change(form)):
@@ -162,7 +141,7 @@ class AccountPages(pages.IntegrationPages):
     def application_id(self, account: Account) -> str:
         return account.application_id
 
-    @admin.display(description=gettext_lazy("endpoints"))
+    @admin.display(description=gettext_lazy("endpoints"), ordering="endpoint_total")
     def endpoint_count(self, account: Any) -> str:
         counts = {"total": account.endpoint_total, "off": account.endpoints_off}
         text = _("%(total)s (%(off)s off)") % counts if account.endpoints_off else account.endpoint_total

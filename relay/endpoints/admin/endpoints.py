@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy
 from relay.console.display import links
 from relay.console.display.links import Link
 from relay.console.frame import destinations
-from relay.console.frame.filters import choice_field, search_field
+from relay.console.frame.lists import StateFilter
 from relay.console.frame.new_secrets import show_secret
 from relay.console.frame.questions import Question
 from relay.endpoints import contracts
@@ -51,33 +51,15 @@ def _with_address(text: str) -> list[int]:
     return [pk for pk, url in candidates if wanted in mask(url).lower()]
 
 
-class EndpointFilter(pages.OwnedFilter):
-    field_order = ("q",)
-    orderings = {
-        "newest": (gettext_lazy("Newest first"), ["-pk"]),
-        "account": (gettext_lazy("Account"), ["account__name"]),
-        "failures": (gettext_lazy("Most failures"), ["-failure_count"]),
-    }
-
-    q = search_field(gettext_lazy("Id, host name, description or account"))
-    state = choice_field(gettext_lazy("State"), lambda: Health.choices)
-
-    def narrow(self, rows: QuerySet[Endpoint]) -> QuerySet[Endpoint]:
-        rows = super().narrow(rows)
-        if state := self.cleaned_data["state"]:
-            rows = rows.filter(summary.HEALTH_CONDITIONS[Health(state)])
-        if not (text := self.cleaned_data["q"]):
-            return rows
-        if named := destinations.numbers_on(CHANNEL, text):
-            return rows.filter(pk__in=named)
-        by_text = Q(description__icontains=text) | pages.account_matches(text, "account__")
-        return rows.filter(by_text | pages.id_matches(text) | Q(pk__in=_with_address(text)))
+class HealthFilter(StateFilter):
+    states = {health.value: (health.label, condition) for health, condition in summary.HEALTH_CONDITIONS.items()}
 
 
 @admin.register(Endpoint)
 class EndpointPages(pages.OwnedPages):
     form = EndpointForm
-    filter_form = EndpointFilter
+    list_filter = (pages.AccountFilter, HealthFilter)
+    search_help_text = gettext_lazy("Id, host name, description or account")
     action_classes = (
         actions.SwitchOn,
         actions.SendTest,
@@ -98,6 +80,12 @@ class EndpointPages(pages.OwnedPages):
 
     def describe(self, row: Endpoint) -> str:
         return links.places([row.destination])[row.destination].label
+
+    def matching(self, text: str) -> Q:
+        if named := destinations.numbers_on(CHANNEL, text):
+            return Q(pk__in=named)
+        by_text = Q(description__icontains=text) | pages.account_matches(text, "account__")
+        return by_text | pages.id_matches(text) | Q(pk__in=_with_address(text))
 
     def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
         main, which, how = (

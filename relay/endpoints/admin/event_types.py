@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
@@ -15,7 +14,6 @@ from relay.console.display import links
 from relay.console.display.links import Link
 from relay.console.frame.deleting import Delete
 from relay.console.frame.editing import EditForm
-from relay.console.frame.filters import Filter, search_field
 from relay.console.frame.questions import Question
 from relay.endpoints.admin import pages
 from relay.endpoints.formats import exact_json
@@ -23,19 +21,8 @@ from relay.endpoints.models import Endpoint, EventType
 from relay.endpoints.subscriptions import catalogue, catalogue_entries
 from relay.endpoints.subscriptions.matching import TypeMatcher
 from relay.operations.formatting import id_list
-from relay.text import tidy
 
 _FIELDS = ("name", "description", "group_name", "archived", "deprecated", "schemas", "feature_flags")
-
-
-class EventTypeFilter(Filter):
-    orderings = {"name": (gettext_lazy("Name"), ["name"]), "newest": (gettext_lazy("Newest first"), ["-pk"])}
-
-    q = search_field(gettext_lazy("Name or description"))
-
-    def narrow(self, rows: QuerySet[EventType]) -> QuerySet[EventType]:
-        text = self.cleaned_data["q"]
-        return rows.filter(Q(name__icontains=tidy(text)) | Q(description__icontains=text)) if text else rows
 
 
 class EventTypeForm(EditForm):
@@ -88,7 +75,8 @@ class DeleteEventTypes(Delete):
 @admin.register(EventType)
 class EventTypePages(pages.IntegrationPages):
     form = EventTypeForm
-    filter_form = EventTypeFilter
+    ordering = ("name",)
+    search_fields = ("name", "description")
     action_classes = (DeleteEventTypes,)
     list_display = ("name", "summary", "group_name", "state")
     fields = _FIELDS

@@ -8,37 +8,28 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from relay.console.display import links
-from relay.console.frame.filters import PAGE_SIZE, search_field
+from relay.console.frame.filters import PAGE_SIZE
+from relay.console.frame.lists import LimitedPaginator
 from relay.console.frame.pages import Pages
 from relay.console.frame.responses import show
 from relay.delivery.models import Delivery
 from relay.endpoints.admin import pages
-from relay.endpoints.formats.values import keyword
 from relay.endpoints.models import SOURCE, Account, PublishedEvent
-from relay.endpoints.publishing import labels
-from relay.text import tidy
-
-
-class EventFilter(pages.OwnedFilter):
-    field_order = ("q",)
-
-    q = search_field(gettext_lazy("Event id"))
-
-    def narrow(self, rows: QuerySet[PublishedEvent]) -> QuerySet[PublishedEvent]:
-        rows, text = super().narrow(rows), self.cleaned_data["q"]
-        if not text:
-            return rows
-        # A page's title is "Event <id>". The app's own id of an event is unique only within its account.
-        found = Q(uuid=keyword(text).rpartition(" ")[2])
-        if account := self.cleaned_data["account"]:
-            found |= Q(uid_digest=labels.uid_digest(account, tidy(text)))
-        return rows.filter(found)
+from relay.endpoints.publishing import event_ids
 
 
 @admin.register(PublishedEvent)
 class EventPages(Pages):
-    filter_form = EventFilter
+    paginator = LimitedPaginator
+    ordering, sortable_by = ("-created_at", "-id"), ()
+    list_filter = (pages.AccountFilter,)
+    search_help_text = gettext_lazy("An event's id, your app's id for it, or an account")
     list_display = ("uuid", "type", "owner", "created_at")
+
+    def matching(self, text: str) -> Q:
+        if events := event_ids.named(text):
+            return Q(pk__in=events)
+        return Q(account__in=list(Account.objects.filter(pages.account_matches(text)).values_list("pk", flat=True)))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[PublishedEvent]:
         return super().get_queryset(request).defer("data").prefetch_related("account")

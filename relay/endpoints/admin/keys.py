@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
@@ -16,7 +16,7 @@ from relay.console.display.links import Link
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.deleting import Delete
 from relay.console.frame.editing import EditForm
-from relay.console.frame.filters import choice_field, search_field
+from relay.console.frame.lists import StateFilter
 from relay.console.frame.new_secrets import show_secret
 from relay.console.frame.questions import Question
 from relay.endpoints.accounts import keys
@@ -30,21 +30,11 @@ from relay.text import tidy
 _NEEDED_FOR_MANAGE = (pages.VIEW_BODY, "endpoints.delete_account", "endpoints.delete_endpoint")
 
 
-class KeyFilter(pages.OwnedFilter):
-    field_order = ("q",)
-
-    q = search_field(gettext_lazy("Start of the key, its name or its account"))
-    state = choice_field(gettext_lazy("State"), lambda: [("active", _("Active")), ("revoked", _("Revoked"))])
-
-    def narrow(self, rows: QuerySet[ApiKey]) -> QuerySet[ApiKey]:
-        rows = super().narrow(rows)
-        if text := self.cleaned_data["q"]:
-            start = tidy(text).partition("...")[0][:10]  # `tidy` turns the printed … into three dots
-            by_key = Q(start__istartswith=start) | Q(name__icontains=text)
-            rows = rows.filter(by_key | pages.account_matches(text, "account__"))
-        if state := self.cleaned_data["state"]:
-            rows = rows.filter(revoked_at__isnull=state == "active")
-        return rows
+class RevokedFilter(StateFilter):
+    states = {
+        "active": (gettext_lazy("Active"), Q(revoked_at=None)),
+        "revoked": (gettext_lazy("Revoked"), ~Q(revoked_at=None)),
+    }
 
 
 class KeyForm(pages.OwnedForm):
@@ -130,7 +120,8 @@ class DeleteKeys(Delete):
 @admin.register(ApiKey)
 class KeyPages(pages.OwnedPages):
     form = KeyForm
-    filter_form = KeyFilter
+    list_filter = (pages.AccountFilter, RevokedFilter)
+    search_help_text = gettext_lazy("Start of the key, its name or its account")
     action_classes = (Revoke, DeleteKeys)
     list_display = ("key", "owner", "name", "scope_list", "created_at", "state")
     readonly_fields = ("key", "owner", "scope_list", "state", "created_at", "revoked_at")
@@ -139,6 +130,10 @@ class KeyPages(pages.OwnedPages):
     def describe(self, row: ApiKey) -> str:
         owner = account_label(row.account) if row.account else _("Platform")
         return " · ".join(filter(None, [str(row), row.name, owner]))
+
+    def matching(self, text: str) -> Q:
+        start = tidy(text).partition("...")[0][:10]  # `tidy` turns the printed … into three dots
+        return Q(start__istartswith=start) | Q(name__icontains=text) | pages.account_matches(text, "account__")
 
     def get_fields(self, request: HttpRequest, obj: ApiKey | None = None) -> Any:
         if not obj:

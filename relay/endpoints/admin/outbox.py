@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy, ngettext
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.deleting import Delete
 from relay.console.frame.editing import EditForm
-from relay.console.frame.filters import choice_field, search_field
+from relay.console.frame.lists import LimitedPaginator, StateFilter
 from relay.console.frame.pages import key_in_address
 from relay.console.frame.questions import Question
 from relay.endpoints.accounts import registry
@@ -45,22 +45,22 @@ def _account_of(row: OutboxRow) -> Account | None:
     return found[0] if len(found) == 1 else None
 
 
-class OutboxFilter(pages.OwnedFilter):
-    field_order = ("q",)
+def _of_accounts(accounts: Q) -> Q:
+    """Returns the condition that a row names one of these accounts, by its id or by its reference."""
+    references = dict(Account.objects.filter(accounts).values_list("pk", "reference"))
+    return Q(account_id__in=list(references)) | Q(account_id=None, account_reference__in=list(references.values()))
 
-    q = search_field(gettext_lazy("Id, event type or account reference"))
-    state = choice_field(gettext_lazy("State"), lambda: [("waiting", _("Waiting")), ("malformed", _("Malformed"))])
 
-    def narrow(self, rows: QuerySet[OutboxRow]) -> QuerySet[OutboxRow]:
-        if (account := self.cleaned_data["account"]) is not None:
-            references = list(Account.objects.filter(pk=account).values_list("reference", flat=True))
-            rows = rows.filter(Q(account_id=account) | Q(account_id=None, account_reference__in=references))
-        if text := tidy(self.cleaned_data["q"]):
-            by_id = pages.id_matches(str(parsing.number_in_label(text.partition(" · ")[0], _label) or text))
-            rows = rows.filter(by_id | Q(type=text) | Q(account_reference=text))
-        if state := self.cleaned_data["state"]:
-            rows = rows.filter(refused_at__isnull=state == "waiting")
-        return rows
+class OutboxAccountFilter(pages.AccountFilter):
+    def queryset(self, request: HttpRequest, queryset: QuerySet[OutboxRow]) -> QuerySet[OutboxRow]:
+        return queryset.filter(_of_accounts(pages.id_matches(self.value() or "")))
+
+
+class MalformedFilter(StateFilter):
+    states = {
+        "waiting": (gettext_lazy("Waiting"), Q(refused_at=None)),
+        "malformed": (gettext_lazy("Malformed"), ~Q(refused_at=None)),
+    }
 
 
 class OutboxForm(EditForm):
@@ -134,11 +134,18 @@ class DeleteOutboxRows(Delete):
 @admin.register(OutboxRow)
 class OutboxPages(pages.IntegrationPages):
     form = OutboxForm
-    filter_form = OutboxFilter
+    paginator, sortable_by = LimitedPaginator, ()
+    list_filter = (OutboxAccountFilter, MalformedFilter)
+    search_help_text = gettext_lazy("Id, event type or account")
     action_classes = (TryAgain, DeleteOutboxRows)
     list_display = ("label", "owner", "type", "state", "created_at")
     readonly_fields = ("state", "created_at")
     history_values = dict.fromkeys((*_OWNER, "type", "occurred_at", "channels"), str)
+
+    def matching(self, text: str) -> Q:
+        text = tidy(text)
+        by_id = pages.id_matches(str(parsing.number_in_label(text.partition(" · ")[0], _label) or text))
+        return by_id | Q(type=text) | Q(account_reference=text) | _of_accounts(pages.account_matches(text))
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[OutboxRow]:
         return super().get_queryset(request).defer(*_CONTENT, "occurred_at")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from django import forms
-from django.contrib.admin import display
+from django.contrib.admin import SimpleListFilter, display
 from django.contrib.admin.widgets import AutocompleteSelect
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, QueryDict
@@ -15,7 +15,6 @@ from django.utils.translation import gettext_lazy
 from relay.console.display import links
 from relay.console.display.links import Link
 from relay.console.frame.editing import EditablePages, EditForm
-from relay.console.frame.filters import Filter, ParsedField
 from relay.endpoints import contracts
 from relay.endpoints.accounts import erasure
 from relay.endpoints.accounts.labels import account_label, id_in_account_label
@@ -25,10 +24,6 @@ from relay.operations import parsing
 from relay.text import tidy
 
 VIEW_BODY = "delivery.view_body"
-
-
-def parse_account_id(text: str) -> int:
-    return id_in_account_label(text) or parsing.number(text)
 
 
 def account_matches(text: str, prefix: str = "") -> Q:
@@ -43,9 +38,9 @@ def account_matches(text: str, prefix: str = "") -> Q:
     return found
 
 
-def id_matches(text: str) -> Q:
+def id_matches(text: str, field: str = "pk") -> Q:
     try:
-        return Q(pk=parsing.number(text))
+        return Q((field, parsing.number(text)))
     except ValueError:
         return Q(pk__in=[])
 
@@ -109,21 +104,19 @@ class IntegrationPages(EditablePages):
         return message
 
 
-class OwnedFilter(Filter):
-    carried_to_add = ("account",)
+class AccountFilter(SimpleListFilter):
+    """Narrows a list to the account that a link names. There are too many accounts to offer them all."""
 
-    account = ParsedField(parse_account_id, gettext_lazy("Account id"))
+    title, parameter_name = gettext_lazy("Account"), "account"
 
-    def narrow(self, rows: QuerySet[Any]) -> QuerySet[Any]:
-        account = self.cleaned_data["account"]
-        return rows if account is None else rows.filter(account_id=account)
-
-    def related_links(self) -> list[Link]:
-        account = Account.objects.filter(pk=self.cleaned_data["account"]).first()
-        if not account:
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        if not (chosen := self.value()):
             return []
-        own_page = Link(account_label(account), links.to("endpoints_account_change", account.pk))
-        return [own_page, *account_links(account.pk)]
+        account = Account.objects.filter(id_matches(chosen)).first()
+        return [(chosen, account_label(account) if account else chosen)]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        return queryset.filter(id_matches(self.value() or "", "account_id"))
 
 
 class OwnedForm(EditForm):
@@ -176,6 +169,6 @@ class OwnedPages(IntegrationPages):
         list_filter = QueryDict(request.GET.get("_changelist_filters", ""))
         return {"account": request.GET.get("account") or list_filter.get("account")}
 
-    @display(description=gettext_lazy("account"))
+    @display(description=gettext_lazy("account"), ordering="account__name")
     def owner(self, row: Any) -> str:
         return account_link(row.account)

@@ -11,7 +11,18 @@ from relay.delivery.queue import controls
 from relay.endpoints.models import Account, ApiKey, Endpoint, EventType, OutboxRow
 from relay.endpoints.subscriptions import signing_secrets
 from relay.transport import mask
-from tests.console.browsing import DELIVERIES, Page, address_of, agree, form_on, listed, log_in, shown_secret, words
+from tests.console.browsing import (
+    DELIVERIES,
+    Page,
+    address_of,
+    agree,
+    form_on,
+    found,
+    listed,
+    log_in,
+    shown_secret,
+    words,
+)
 from tests.endpoints.app import together
 
 ROOT = "/admin/endpoints"
@@ -85,7 +96,7 @@ def test_the_picker_tells_accounts_of_one_name_apart(app, operator):
     query = {"app_label": "endpoints", "model_name": "endpoint", "field_name": "account", "term": "acme"}
     labels = [result["text"] for result in operator.get("/admin/autocomplete/", query).json()["results"]]
     assert labels == [f"Acme (id {first.id}, ref tokyo)", f"Acme (id {second.id}, ref osaka)"]
-    assert len(operator.get(f"{ROOT}/account/", {"q": labels[1]}).context["rows"]) == 1
+    assert found(operator.get(f"{ROOT}/account/", {"q": labels[1]})) == [second.id]
 
 
 @pytest.mark.parametrize(("model", "name"), [("endpoint", "url"), ("outboxrow", "data")])
@@ -93,10 +104,11 @@ def test_a_viewer_cannot_spell_out_what_is_hidden(app, model, name):
     customer, viewer = app.customer(), log_in("Viewer")
     customer.register("/?token=hush")
     app.insert(customer, data='{"token": "hush"}')
-    for parameter in (f"{name}__contains", name, "q", "o", "order"):
+    for parameter in ("q", "o"):
         right, wrong = (viewer.get(f"{ROOT}/{model}/", {parameter: guess}) for guess in ("hush", "miss"))
-        assert right.context.get("rows") == wrong.context.get("rows")
-    assert "no such filter" in words(viewer.get(f"{ROOT}/{model}/", {f"{name}__contains": "hush"}))
+        assert found(right) == found(wrong)
+    for parameter in (f"{name}__contains", name, "account__metadata__contains"):
+        assert viewer.get(f"{ROOT}/{model}/", {parameter: "hush"}).status_code in (302, 400)
 
 
 def test_a_way_to_bodies_is_said_and_recorded(app, operator, adding):
@@ -163,8 +175,8 @@ def test_a_key_is_revoked_from_its_own_page_after_a_question(app, operator):
 
 
 @pytest.mark.parametrize("model", ["endpoint", "apikey", "publishedevent", "outboxrow"])
-def test_an_account_id_that_is_too_large_gets_a_message(operator, model):
-    assert "is not an id" in words(operator.get(f"{ROOT}/{model}/", {"account": "9" * 20}))
+def test_an_account_id_that_is_too_large_finds_nothing(operator, model):
+    assert "Nothing was found" in words(operator.get(f"{ROOT}/{model}/", {"account": "9" * 20}))
 
 
 def test_a_name_of_invisible_characters_is_refused(app, operator):
@@ -292,14 +304,14 @@ def test_what_the_lists_print_finds_its_row(app, operator):
     app.insert(customer, type="order.piad")
     row = OutboxRow.objects.get().pk
 
-    def found(model, text):
-        return [row.key for row in operator.get(f"{ROOT}/{model}/", {"q": text}).context["rows"]]
+    def search(model, text):
+        return found(operator.get(f"{ROOT}/{model}/", {"q": text}))
 
-    assert found("endpoint", mask(hook.get()["url"])) == [hook.id]
-    assert found("endpoint", hook.get()["url"]) == []
-    assert found("endpoint", "Platform (all accounts)") == [platform.pk]
-    assert len(found("publishedevent", f"Event {event}")) == 1
-    assert [found("outboxrow", text) for text in (f"Outbox row {row}", "order.piad", "other")] == [[row], [row], []]
+    assert search("endpoint", mask(hook.get()["url"])) == [hook.id]
+    assert search("endpoint", hook.get()["url"]) == []
+    assert search("endpoint", "Platform (all accounts)") == [platform.pk]
+    assert len(search("publishedevent", f"Event {event}")) == 1
+    assert [search("outboxrow", text) for text in (f"Outbox row {row}", "order.piad", "other")] == [[row], [row], []]
 
 
 def test_archiving_a_type_names_its_subscribers_and_says_that_events_are_refused(app, operator):

@@ -49,7 +49,7 @@ def test_the_links_of_an_account_lead_to_its_own_rows(app, operator):
         app.publish(customer)
     links = re.findall(r'href="([^"]*\?account=\d+)"', operator.get(f"{ROOT}/account/{mine.id}/change/").text)
     pages = [operator.get(link).context for link in links]
-    assert [len(page["rows"]) for page in pages[:3]] == [1, 1, 1]
+    assert [page["cl"].result_count for page in pages[:3]] == [1, 1, 1]
     assert [page["adminform"].form.initial["account"] for page in pages[3:]] == [str(mine.id)] * 2
 
 
@@ -75,7 +75,7 @@ def test_a_key_is_shown_once_and_can_be_revoked(app, operator):
     key = ApiKey.objects.last().pk
     operator.post(f"{ROOT}/apikey/{key}/change/", {"scopes": "webhooks:write"})
     reader.expect(403, "GET", "/v1/webhooks")
-    agree(operator, operator.post(f"{ROOT}/apikey/", {"action": "revoke", "_selected_action": key}))
+    agree(operator, operator.post(f"{ROOT}/apikey/revoke/", {"ids": key}))
     reader.expect(401, "GET", "/v1/webhooks")
 
 
