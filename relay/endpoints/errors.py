@@ -61,3 +61,13 @@ class TooLarge(Refusal):
     """The input is past a limit on its size."""
 
     code, status = "too_large", 413
+
+
+class TooManyCalls(Refusal):
+    """The account has used up its calls for this minute."""
+
+    code, status = "too_many_requests", 429
+
+    def __init__(self, message: str, retry_after: int) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after

@@ -7,10 +7,10 @@ from typing import Any
 from django.db.models import Max, QuerySet
 
 from relay.delivery import sql
-from relay.endpoints.accounts import erasure, replies
 from relay.endpoints.models import ListedMessage, PublishedEvent
 from relay.endpoints.publishing import awaited, content
 from relay.endpoints.sending import outages
+from relay.endpoints.services import erasure, replies
 from relay.endpoints.subscriptions import switches
 from relay.operations import mail
 

@@ -1,21 +1,24 @@
-"""Pages of large tables, newest first, at a cost that does not grow with the table. Nothing is counted."""
+"""Pages of large tables, at a cost that does not grow with the table. Nothing is counted."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import BooleanField, DateTimeField, ExpressionWrapper, Q, QuerySet
+from django.db.models import BooleanField, CharField, DateTimeField, ExpressionWrapper, Q, QuerySet
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _FIRST_SCAN_PAGES = 4
+_NO_TIME_YET = 10**17 - 1
+_TOKEN = re.compile(r"([!-~]{1,100})_([0-9]{1,18})")
 
 
 class Position(NamedTuple):
     """A row's place in a list: the value that the list is sorted by, and the row's id."""
 
-    key: int
+    key: Any
     """A time is given in microseconds."""
     pk: int
 
@@ -31,12 +34,14 @@ class Page(NamedTuple):
     next: Position | None
     cut_short: bool = False
     """The page is not full because the search reached its window. Older rows may still match."""
+    positions: Sequence[Position] = ()
+    """One for each id."""
 
 
 class _Scan(NamedTuple):
     matches: list[Position]
     stopped_at: Position | None = None
-    """The oldest position that was checked, if older rows were left unchecked."""
+    """The last position that was checked, if later rows were left unchecked."""
 
 
 @dataclass(frozen=True)
@@ -50,38 +55,49 @@ class Search:
     """The conditions that no index serves."""
     window: int | None = None
     """How many rows of each range one page may check against `unindexed`."""
+    pk: str = "pk"
+    """The column that gives a page's ids, and orders the rows that have the same key."""
 
-    def page(self, before: Position | None, size: int) -> Page:
-        """Returns up to `size` rows that are older than `before`."""
-        newest_first = dict.fromkeys([f"-{self.key}", "-pk"])
-        ranges = [rows.order_by(*newest_first) for rows in self.index_ranges]
-        if before:
-            ranges = [rows.filter(self._older_than(rows, before)) for rows in ranges]
-        scan = self._find(ranges, size)
-        matches = sorted(scan.matches, reverse=True)
-        ids = [position.pk for position in matches[:size]]
-        if len(matches) > size:
-            return Page(ids, matches[size - 1])
-        return Page(ids, scan.stopped_at, cut_short=scan.stopped_at is not None)
+    def page(self, start: Position | None, size: int, *, ascending: bool = False) -> Page:
+        """Returns up to `size` rows that come after `start`. By default the newest come first."""
+        order = dict.fromkeys(column if ascending else f"-{column}" for column in (self.key, self.pk))
+        ranges = [rows.order_by(*order) for rows in self.index_ranges]
+        if start and ranges:
+            ranges = [rows.filter(self._after(start, "gt" if ascending else "lt")) for rows in ranges]
+        matches, stopped_at = self._find(ranges, size, ascending)
+        if len(ranges) > 1:
+            matches.sort(reverse=not ascending)
+        shown, is_full = matches[:size], len(matches) > size
+        ids = [position.pk for position in shown]
+        return Page(ids, shown[-1] if is_full else stopped_at, bool(stopped_at) and not is_full, shown)
 
-    def _find(self, ranges: Sequence[QuerySet[Any]], size: int) -> _Scan:
+    def position(self, token: str) -> Position:
+        """Reads a position's token. Raises `ValueError` if it cannot be one of this list."""
+        match = _TOKEN.fullmatch(token)
+        if match and self._key_is(CharField):
+            return Position(match[1], int(match[2]))
+        if not match or not match[1].isdecimal() or len(match[1]) > 17:
+            raise ValueError(token)
+        return Position(int(match[1]), int(match[2]))
+
+    def _find(self, ranges: Sequence[QuerySet[Any]], size: int, ascending: bool) -> _Scan:
         """Finds more than `size` matches if there are that many within the window."""
         if not (self.unindexed and self.window):
-            firsts = (rows.filter(self.unindexed).values_list(self.key, "pk")[: size + 1] for rows in ranges)
+            firsts = (rows.filter(self.unindexed).values_list(self.key, self.pk)[: size + 1] for rows in ranges)
             return _Scan([_position(key, pk) for first in firsts for key, pk in first])
         # Matches are often dense, so a short scan comes before one of the whole window.
-        scan = self._scan(ranges, min(_FIRST_SCAN_PAGES * size, self.window))
+        scan = self._scan(ranges, min(_FIRST_SCAN_PAGES * size, self.window), ascending)
         if scan.stopped_at and len(scan.matches) <= size:
-            return self._scan(ranges, self.window)
+            return self._scan(ranges, self.window, ascending)
         return scan
 
-    def _scan(self, ranges: Sequence[QuerySet[Any]], depth: int) -> _Scan:
+    def _scan(self, ranges: Sequence[QuerySet[Any]], depth: int, ascending: bool) -> _Scan:
         """Checks the first `depth` rows of each range."""
         # It is a column and not a condition, so that the LIMIT bounds the rows read, whatever plan is chosen.
         is_match = ExpressionWrapper(self.unindexed, BooleanField())
         matches, last_checked = list[Position](), list[Position]()
         for rows in ranges:
-            checked = list(rows.values_list(self.key, "pk", is_match)[:depth])
+            checked = list(rows.values_list(self.key, self.pk, is_match)[:depth])
             matches += [_position(key, pk) for key, pk, matched in checked if matched]
             if len(checked) == depth:
                 last_key, last_pk, _ = checked[-1]
@@ -89,19 +105,27 @@ class Search:
         if not last_checked:
             return _Scan(matches)
         # Only the positions that every range has reached are complete.
-        stopped_at = max(last_checked)
-        return _Scan([position for position in matches if position >= stopped_at], stopped_at)
+        end = min(last_checked) if ascending else max(last_checked)
+        return _Scan([each for each in matches if (each <= end if ascending else each >= end)], end)
 
-    def _older_than(self, rows: QuerySet[Any], position: Position) -> Q:
-        lower_id = Q(pk__lt=position.pk)
-        if self.key == "pk":
-            return lower_id
-        is_time = isinstance(rows.model._meta.get_field(self.key), DateTimeField)
-        value = EPOCH + position.key * _MICROSECOND if is_time else position.key
-        return Q((f"{self.key}__lte", value)) & (Q((f"{self.key}__lt", value)) | lower_id)
+    def _after(self, position: Position, past: str) -> Q:
+        """Returns the condition that a row comes after the position. `past` is the lookup `lt` or `gt`."""
+        later_id = Q((f"{self.pk}__{past}", position.pk))
+        if self.key == self.pk:
+            return later_id
+        if position.key == _NO_TIME_YET:
+            return later_id | Q((f"{self.key}__isnull", False))
+        value = EPOCH + position.key * _MICROSECOND if self._key_is(DateTimeField) else position.key
+        return Q((f"{self.key}__{past}e", value)) & (Q((f"{self.key}__{past}", value)) | later_id)
+
+    def _key_is(self, kind: type) -> bool:
+        keys = (rows.query.chain().resolve_ref(self.key) for rows in self.index_ranges[:1])
+        return any(isinstance(key.output_field, kind) for key in keys)
 
 
-def _position(key: datetime | int, pk: int) -> Position:
+def _position(key: datetime | int | None, pk: int) -> Position:
+    if key is None:  # such rows need a range of their own, and come before the newest
+        return Position(_NO_TIME_YET, pk)
     return Position((key - EPOCH) // _MICROSECOND if isinstance(key, datetime) else key, pk)
 
 

@@ -20,6 +20,7 @@ RELAY_ENCRYPTION_KEYS = env.items(
 )
 RELAY_CONTRACTS = env.items("RELAY_CONTRACTS", str, "", "names like myapp.contracts.ACME")
 RELAY_PLATFORM_CONTRACT = env.text("RELAY_PLATFORM_CONTRACT", "svix").lower()
+RELAY_ACCOUNT_CALLS_PER_MINUTE = env.integer("RELAY_ACCOUNT_CALLS_PER_MINUTE", 600, 0, 1_000_000)
 RELAY_BOT_USER_IDS = env.items("RELAY_BOT_USER_IDS", str, "", "user ids")
 
 # The OpenAPI page's scripts. As an installed app, django-ninja would be imported by every worker.

@@ -37,6 +37,7 @@ REWRITTEN = {
     "relay_link.friend",
     "relay_link.overwrites",
     "relay_notice",
+    "relay_portal_sends",
     "relay_queue.lane",
     "relay_recovery",
 }

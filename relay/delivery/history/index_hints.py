@@ -14,7 +14,7 @@ _Row = TypeVar("_Row", bound=Model)
 
 
 def using_index(model: type[_Row], index: str) -> QuerySet[_Row]:
-    """Returns the model's rows, to be read through this index. Use it for a query of its own, not as a subquery."""
+    """Returns the model's rows, to be read through this index."""
     rows = model._default_manager.all()
     alias = rows.query.get_initial_alias()
     rows.query.alias_map[alias] = _HintedTable(model._meta.db_table, alias, index)
@@ -25,6 +25,10 @@ class _HintedTable(BaseTable):
     def __init__(self, table_name: str, alias: str, index: str) -> None:
         super().__init__(table_name, alias)
         self._index = index
+
+    def relabeled_clone(self, change_map: dict[Any, Any]) -> "_HintedTable":
+        """Keeps the hint when the queryset becomes a subquery."""
+        return _HintedTable(self.table_name, change_map.get(self.table_alias) or str(self.table_alias), self._index)
 
     def as_sql(self, compiler: Any, connection: Any) -> tuple[str, Any]:
         table, params = super().as_sql(compiler, connection)

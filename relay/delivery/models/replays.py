@@ -15,6 +15,7 @@ class ReplayJob(models.Model):
     cause = models.CharField(max_length=20, choices=cause_choices, blank=True)
     ids = models.JSONField(null=True, help_text="The deliveries' keys, if they were named one by one.")
     skip_superseded = models.BooleanField(default=False, db_default=False)
+    recovery_stage = models.CharField(max_length=7, default="", db_default="", help_text="Set only in a recovery.")
     by = models.CharField(max_length=150)
     total = models.PositiveBigIntegerField(help_text="As counted at the start.")
     queued = models.PositiveBigIntegerField(default=0)

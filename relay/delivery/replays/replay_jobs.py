@@ -11,9 +11,10 @@ from django.db.models import Count, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
-from relay.delivery.integration.channel import Channel
+from relay.delivery.integration.channel import Channel, channel_of, number_of
 from relay.delivery.integration.registry import active_channels, all_channels
 from relay.delivery.models import Delivery, Queued, ReplayCount, ReplayJob, State, Worker
+from relay.delivery.replays import recovery
 from relay.delivery.replays.replay import finished_after, replay
 
 logger = logging.getLogger(__name__)
@@ -105,8 +106,7 @@ def steps(job: int, channels: Mapping[str, Channel] | None = None) -> Iterator[i
 
 def advance_all() -> bool:
     """Gives each unfinished job one step, so that a large one delays no other. Returns True if any moved."""
-    jobs = list(ReplayJob.objects.filter(finished_at=None).order_by("pk").values_list("pk", flat=True))
-    if not jobs:
+    if not (jobs := _one_job_of_each_owner()):
         return False
     # A job must not leave out the deliveries of a channel that only another worker serves.
     served = Worker.objects.alive().channel_names()
@@ -147,22 +147,36 @@ def remove_finished(before: datetime) -> int:
     return old.delete()[0]
 
 
+def _one_job_of_each_owner() -> list[int]:
+    """Returns the unfinished jobs. Of a customer's recoveries it returns only the one that has waited longest."""
+    unfinished = ReplayJob.objects.filter(finished_at=None).order_by("stepped_at", "pk")
+    jobs: dict[object, int] = {}
+    for pk, stage, destination in unfinished.values_list("pk", "recovery_stage", "destinations"):
+        owners = all_channels()[channel_of(destination)].owners([number_of(destination)]) if stage else {}
+        jobs.setdefault(tuple(owners.values()) or pk, pk)
+    return list(jobs.values())
+
+
 @sql.transaction
 def _queue_batch(pk: int, channels: Mapping[str, Channel]) -> int:
     """The job's progress commits with its deliveries, so none is replayed twice, whoever else runs the job."""
     job = ReplayJob.objects.select_for_update().filter(pk=pk, finished_at=None).first()
     if job is None:
         return 0
-    batch = _take_batch(job)
+    if job.recovery_stage:
+        batch, is_last = recovery.step(job)
+    else:
+        batch = _take_batch(job)
+        is_last = len(batch) < BATCH
     result = replay(batch, channels, skip_superseded=job.skip_superseded, job=job.pk)
     job.queued += result.queued
     job.unbuildable += result.unbuildable
     job.not_ready += result.not_ready
     job.trouble, job.stepped_at = "", clock.now()
-    if len(batch) < BATCH:
+    if is_last:
         job.finished_at = job.stepped_at
     job.save()
-    return len(batch)
+    return len(batch) if is_last else max(len(batch), 1)
 
 
 def _take_batch(job: ReplayJob) -> list[int]:

@@ -2,12 +2,11 @@
 
 import json
 import re
-import secrets
-import string
 from collections.abc import Sequence
 
 from django.db import DEFAULT_DB_ALIAS, IntegrityError
 from django.db.transaction import atomic
+from django.utils.crypto import get_random_string
 from django.utils.translation import gettext as _
 
 from relay.delivery import clock, sql
@@ -23,11 +22,6 @@ from relay.text import tidy
 _IMPORTABLE = re.compile(r"[!-~]{16,256}")
 
 
-def random_text(length: int) -> str:
-    """Returns unguessable letters and digits."""
-    return "".join(secrets.choice(string.ascii_letters + string.digits) for _position in range(length))
-
-
 def issue(key: ApiKey, existing: str | None = None) -> str:
     """Checks and saves a new key, and returns its text, which cannot be read again.
 
@@ -35,7 +29,9 @@ def issue(key: ApiKey, existing: str | None = None) -> str:
     """
     key.name = checked_name(key.name)
     key.scopes = checked_scopes(key.account, key.scopes or default_scopes(key.account))
-    text = f"{'rak' if key.account else 'rpk'}_{random_text(40)}" if existing is None else _checked_import(existing)
+    text = (
+        f"{'rak' if key.account else 'rpk'}_{get_random_string(40)}" if existing is None else _checked_import(existing)
+    )
     key.start = text[: min(10, len(text) // 4)]
     key.digest = values.digest(text)
     try:

@@ -16,11 +16,12 @@ from relay.console.frame.actions import NothingDone
 from relay.console.frame.deleting import Delete
 from relay.console.frame.editing import EditForm
 from relay.console.frame.questions import Question
-from relay.endpoints.accounts import erasure, registry
+from relay.endpoints.accounts import registry
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages
 from relay.endpoints.admin.open_portal import OpenPortal
 from relay.endpoints.models import Account
+from relay.endpoints.services import erasure
 from relay.text import tidy
 
 _FIELDS = ("name", "reference", "email", "language", "contract", "brand", "endpoint_cap", "throttle_rate", "metadata")

@@ -15,8 +15,7 @@ from relay.console.frame import destinations
 from relay.console.frame.lists import StateFilter
 from relay.console.frame.new_secrets import show_secret
 from relay.console.frame.questions import Question
-from relay.endpoints import contracts
-from relay.endpoints.accounts import encryption
+from relay.endpoints import contracts, encryption
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import endpoint_actions as actions
 from relay.endpoints.admin import pages

@@ -16,10 +16,10 @@ from relay.console.display import links
 from relay.console.display.links import Link
 from relay.console.frame.editing import EditablePages, EditForm
 from relay.endpoints import contracts
-from relay.endpoints.accounts import erasure
 from relay.endpoints.accounts.labels import account_label, id_in_account_label
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import Account
+from relay.endpoints.services import erasure
 from relay.operations import parsing
 from relay.text import tidy
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from django.http import HttpResponse
 
-from relay.endpoints.accounts import replies
 from relay.endpoints.api import bodies
 from relay.endpoints.api.auth import Request
 from relay.endpoints.formats import event_fields, exact_json
+from relay.endpoints.services import replies
 
 OPENAPI = {
     "parameters": [

@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 from relay.endpoints.api import auth, schemas
 from relay.endpoints.formats import exact_json, values
-from relay.endpoints.publishing import listings
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.log import events
+from relay.endpoints.services.paging import Cursor
 
 router = Router(tags=["Messages"])
 
@@ -23,15 +25,13 @@ class MessageFilter(BaseModel):
 @router.get("/api/v1/messages", auth=auth.READ, response=schemas.responses(200, schemas.Messages), exclude_unset=True)
 def list_messages(request: auth.Request, query: Query[MessageFilter]) -> dict[str, Any]:
     """Lists a `zgateway` account's messages, newest first, whether or not a report was sent."""
-    messages = listings.find(
-        auth.account(request).pk,
-        values.chosen(query.status, "status", {"delivered": True, "failed": False}),
-        values.utc_time(query.since, "from") if query.since.strip() else None,
+    before = query.before.strip() and values.row_id(query.before, "before")
+    page = events.listed_messages(
+        Caller.of_key(request.auth.key, ""),
+        Cursor(query.limit, f"{before}_{before}" if before else ""),
         query.tracking_id.strip(),
+        delivered=values.chosen(query.status, "status", {"delivered": True, "failed": False}),
+        at__gte=values.utc_time(query.since, "from") if query.since.strip() else None,
     )
-    if query.before.strip():
-        messages = messages.filter(pk__lt=values.row_id(query.before, "before"))
-    limit = min(query.limit, schemas.MAX_LIMIT)
-    found = list(messages.order_by("-pk").values_list("pk", "content")[: limit + 1])
-    data = [exact_json.loads(bytes(content), "content") | {"id": pk} for pk, content in found[:limit]]
-    return {"data": data} | ({"next_before": data[-1]["id"]} if len(found) > limit else {})
+    data = [exact_json.loads_stored(message.content) | {"id": message.pk} for message in page.rows]
+    return {"data": data} | ({} if page.done else {"next_before": int(page.next.partition("_")[0])})

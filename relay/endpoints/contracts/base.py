@@ -78,6 +78,8 @@ class Contract:
     secret_overlap: timedelta = timedelta()
     """For this long after a roll, `{signature}` also holds the old secret's, after a space."""
     signs_with_api_key: bool = False
+    shows_secret_once: bool = False
+    """A customer sees the secret only when it is made or rolled."""
     secret_is_base64: bool = False
     """The signing key is the secret's base64, decoded, so an imported secret must have that form."""
     sends_event_id: bool = False

@@ -70,6 +70,7 @@ HILLS = Contract(
     },
     policy=Policy(timedelta(seconds=10), waits(minutes=[1, 5, 30], hours=[2, 12, 12, 12])),
     switch_off=SwitchOff(after_failures=20),
+    shows_secret_once=True,
     default_types=(),
     catalogue={
         "release.submitted": gettext_noop("A release was submitted for review."),

@@ -69,6 +69,7 @@ ZGATEWAY = Contract(
     headers={"X-{brand}-Signature": "{signature}", "X-{brand}-Delivery": "{id}"},
     policy=Policy(timedelta(seconds=30), waits(seconds=[1, 5, 30], minutes=[2, 10])),
     signs_with_api_key=True,
+    shows_secret_once=True,
     default_types=("message.delivered",),
     catalogue={
         "message.delivered": gettext_noop("A message reached its recipient."),

@@ -1,5 +1,5 @@
-from relay.endpoints.models.accounts import Account, ApiKey, HistorySubject, Scope
-from relay.endpoints.models.endpoints import CHANNEL, Endpoint, ReportedOutage
+from relay.endpoints.models.accounts import Account, ApiKey, CallCount, HistorySubject, Scope
+from relay.endpoints.models.endpoints import CHANNEL, DeletedEndpoint, Endpoint, ReportedOutage
 from relay.endpoints.models.event_types import EventType
 from relay.endpoints.models.events import (
     SOURCE,
@@ -10,7 +10,7 @@ from relay.endpoints.models.events import (
     OutboxRow,
     PublishedEvent,
 )
-from relay.endpoints.models.portal import PortalAccess, PortalSends
+from relay.endpoints.models.portal import PortalAccess
 from relay.endpoints.models.replies import StoredReply
 
 __all__ = [
@@ -19,6 +19,8 @@ __all__ = [
     "Account",
     "AccountErasure",
     "ApiKey",
+    "CallCount",
+    "DeletedEndpoint",
     "Endpoint",
     "EventLabel",
     "EventType",
@@ -27,7 +29,6 @@ __all__ = [
     "ListedMessage",
     "OutboxRow",
     "PortalAccess",
-    "PortalSends",
     "PublishedEvent",
     "ReportedOutage",
     "Scope",

@@ -131,3 +131,17 @@ class HistorySubject(models.Model):
     class Meta:
         db_table = "relay_history_subject"
         default_permissions = ()
+
+
+class CallCount(models.Model):
+    """How many calls of one kind an account's keys and links have made in its current minute."""
+
+    account = models.ForeignKey(Account, models.CASCADE, db_index=False, related_name="+")
+    kind = models.CharField(max_length=8)
+    ends_at = models.DateTimeField()
+    count = models.IntegerField(default=0)
+
+    class Meta:
+        db_table = "relay_call_count"
+        default_permissions = ()
+        constraints = (models.UniqueConstraint(fields=["account", "kind"], name="call_count_of_account"),)

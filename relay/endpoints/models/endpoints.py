@@ -119,3 +119,15 @@ class ReportedOutage(models.Model):
     class Meta:
         db_table = "relay_reported_outage"
         default_permissions = ()
+
+
+class DeletedEndpoint(models.Model):
+    """Says whose a deleted endpoint was, for as long as its deliveries are kept."""
+
+    id = models.BigIntegerField(primary_key=True)
+    account = models.ForeignKey(Account, models.CASCADE, related_name="deleted_endpoints")
+    deleted_at = models.DateTimeField(default=now)
+
+    class Meta:
+        db_table = "relay_deleted_endpoint"
+        default_permissions = ()

@@ -29,15 +29,3 @@ class PortalAccess(models.Model):
         db_table = "relay_portal_access"
         default_permissions = ()
         indexes = (models.Index(fields=["account", "expires_at"], name="portal_access_expiry"),)
-
-
-class PortalSends(models.Model):
-    """Counts what an account has sent from its portal in the current minute, for the rate limit."""
-
-    account = models.OneToOneField(Account, models.CASCADE, primary_key=True, related_name="+")
-    started_at = models.DateTimeField()
-    count = models.IntegerField(default=0)
-
-    class Meta:
-        db_table = "relay_portal_sends"
-        default_permissions = ()

@@ -8,7 +8,7 @@ from ninja import Query
 from pydantic import Field
 
 from relay.endpoints import contracts
-from relay.endpoints.accounts import erasure, registry
+from relay.endpoints.accounts import registry
 from relay.endpoints.errors import Conflict, Invalid
 from relay.endpoints.models import Account, Endpoint
 from relay.endpoints.platform_api import auth, paging
@@ -25,6 +25,7 @@ from relay.endpoints.platform_api.schemas import (
     use_current_name,
     without_nulls,
 )
+from relay.endpoints.services import erasure
 
 router = Routes(tags=["Applications"])
 

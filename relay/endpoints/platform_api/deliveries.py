@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 from relay.delivery import clock
 from relay.delivery.history.index_ranges import EPOCH
 from relay.delivery.models import Delivery, Queued
-from relay.endpoints.accounts.replies import Reply
 from relay.endpoints.errors import Forbidden, Invalid
 from relay.endpoints.models import SOURCE
 from relay.endpoints.platform_api import (
@@ -31,6 +30,7 @@ from relay.endpoints.platform_api.schemas import In, JsonObject, ListOut, Out, T
 from relay.endpoints.platform_api.statuses import Status
 from relay.endpoints.publishing import stored_events
 from relay.endpoints.sending import manual, summary
+from relay.endpoints.services.replies import Reply
 from relay.endpoints.subscriptions import catalogue_entries
 
 router = routing.Routes(tags=["Deliveries"])

@@ -9,7 +9,7 @@ from ninja import Query
 from pydantic import Field, WithJsonSchema
 
 from relay.delivery import clock, sql
-from relay.endpoints.accounts import registry, replies
+from relay.endpoints.accounts import registry
 from relay.endpoints.errors import Forbidden, Invalid, UnknownAccount
 from relay.endpoints.formats import exact_json, raw_payloads
 from relay.endpoints.formats.exact_json import Verbatim
@@ -20,6 +20,7 @@ from relay.endpoints.platform_api.auth import PUBLISH, READ, WRITE, Request
 from relay.endpoints.platform_api.paging import Page
 from relay.endpoints.platform_api.schemas import In, JsonObject, ListOut, Out, StringMap, Strings, TimeOut, Unsupported
 from relay.endpoints.publishing import content, drafts, group_commit, publisher, repeats, stored_events
+from relay.endpoints.services import replies
 
 router = routing.Routes(tags=["Messages"])
 

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from django.http import HttpResponse
 from ninja import Router
 
-from relay.endpoints.accounts import replies
 from relay.endpoints.api import idempotency
 from relay.endpoints.formats import exact_json
 from relay.endpoints.models import Account
 from relay.endpoints.platform_api.auth import Bearer, Request
 from relay.endpoints.platform_api.schemas import Error, FieldErrors, Out
+from relay.endpoints.services import replies
 
 View = Callable[..., Any]
 

@@ -8,9 +8,9 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from django.urls import reverse
+from django.utils.crypto import get_random_string
 
 from relay.delivery import clock
-from relay.endpoints.accounts.keys import random_text
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import Account, PortalAccess
 
@@ -80,7 +80,7 @@ def grant(
     operator: User | None = None,
 ) -> str:
     """Returns a new token for the account's portal. It cannot be read again."""
-    token, now = TOKEN_PREFIX + random_text(40), clock.now()
+    token, now = TOKEN_PREFIX + get_random_string(40), clock.now()
     account.portal_accesses.filter(expires_at__lt=now - _KEPT_AFTER_ENDING).delete()
     account.portal_accesses.create(
         digest=digest(token),

@@ -10,13 +10,17 @@ from django.db.models import Q, QuerySet
 from relay.delivery import clock
 from relay.delivery.history.index_hints import using_index
 from relay.delivery.integration.channel import number_of
-from relay.delivery.models import Attempt, Delivery, Queued
-from relay.endpoints.api.log import STATES
+from relay.delivery.models import Attempt, Delivery, Queued, State
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
 from relay.endpoints.publishing import stored_events
 from relay.operations.paging import Position, Search
 from relay.text import tidy
 
+STATES = {
+    "pending": [State.PENDING],
+    "succeeded": [State.DELIVERED],
+    "failed": [State.FAILED, State.CANCELLED, State.SKIPPED],
+}
 # No index finds an event type, so one page looks for it among this many deliveries of each endpoint.
 _SEARCHED_FOR_TYPE = 2000
 

@@ -1,7 +1,6 @@
 """The list of messages that a gateway's customers reconcile with."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from django.db.models import QuerySet
 
@@ -41,16 +40,11 @@ def store(messages: Sequence[ListedMessage]) -> None:
         )
 
 
-def find(account: int, delivered: bool | None, since: datetime | None, tracking_id: str) -> QuerySet[ListedMessage]:
-    """Returns the account's listed messages that meet the given conditions."""
-    messages = ListedMessage.objects.filter(account=account)
-    if delivered is not None:
-        messages = messages.filter(delivered=delivered)
-    if since:
-        messages = messages.filter(at__gte=since)
+def find(account: int, tracking_id: str) -> QuerySet[ListedMessage]:
+    """Returns the account's listed messages, or only those with this tracking id."""
     if tracking_id:
-        messages = messages.filter(tracking_digest=_tracking_digest(account, tracking_id))
-    return messages
+        return ListedMessage.objects.filter(tracking_digest=_tracking_digest(account, tracking_id))
+    return ListedMessage.objects.filter(account=account)
 
 
 def _tracking_digest(account: int, tracking_id: str) -> str:

@@ -11,8 +11,7 @@ from django.conf import settings
 
 from relay.delivery import sql
 from relay.delivery.integration.routes import Hold, Message, Route, Verdict
-from relay.endpoints import contracts
-from relay.endpoints.accounts import encryption
+from relay.endpoints import contracts, encryption
 from relay.endpoints.contracts import Contract, Signing
 from relay.endpoints.errors import Refusal
 from relay.endpoints.subscriptions import credentials, custom_headers, signing_secrets, switches

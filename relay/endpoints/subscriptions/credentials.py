@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 
-from relay.endpoints.accounts import encryption
+from relay.endpoints import encryption
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import Endpoint
 from relay.endpoints.subscriptions import client_certificates, custom_headers

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from relay.endpoints.accounts import encryption
+from relay.endpoints import encryption
 from relay.endpoints.contracts import Contract
 from relay.endpoints.errors import Conflict, Invalid
 from relay.endpoints.formats.values import quoted

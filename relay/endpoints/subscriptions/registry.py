@@ -13,8 +13,8 @@ from django.utils.translation import gettext as _
 
 from relay.delivery import clock, sql
 from relay.delivery.queue import controls, outages, throttles
-from relay.endpoints import contracts
-from relay.endpoints.accounts import encryption
+from relay.delivery.replays import recovery
+from relay.endpoints import contracts, encryption
 from relay.endpoints.errors import Conflict
 from relay.endpoints.models import Account, ApiKey, Endpoint
 from relay.endpoints.subscriptions import (
@@ -198,6 +198,7 @@ def _save(endpoint: Endpoint, changes: _Changes, by: str) -> None:
         # The old URL's failures must not count against the new one.
         columns |= {"failure_count": 0, "failing_since": None}
         _after_commit(_forget_receiver, endpoint.destination)
+        _after_commit(recovery.retry_waiting, endpoint.destination)
     if stored.ordered and not columns.get("ordered", True):
         _after_commit(controls.end_order, endpoint.destination)
     Endpoint.objects.filter(pk=endpoint.pk).update(**columns, changed_at=clock.now())

@@ -4,12 +4,11 @@ from datetime import timedelta
 from hmac import compare_digest
 from typing import Any
 
+from django.utils.crypto import get_random_string
 from django.utils.translation import gettext as _
 
 from relay.delivery import clock, sql
-from relay.endpoints import contracts
-from relay.endpoints.accounts import encryption
-from relay.endpoints.accounts.keys import random_text
+from relay.endpoints import contracts, encryption
 from relay.endpoints.contracts import Contract
 from relay.endpoints.contracts.base import base64_key
 from relay.endpoints.errors import Conflict, Invalid
@@ -30,7 +29,7 @@ _ENCRYPTED_COLUMNS = ("secret", "encrypted_headers", "encrypted_oauth", "encrypt
 
 def generate() -> str:
     """Letters and digits in a multiple of four are also base64, so this secret suits every contract."""
-    return f"whsec_{random_text(44)}"
+    return f"whsec_{get_random_string(44)}"
 
 
 def clean(given: Any, contract: Contract) -> str:

@@ -12,8 +12,8 @@ from relay.delivery import sql
 from relay.delivery.models import Delivery, Queued
 from relay.delivery.queue import controls
 from relay.endpoints import housekeeping
-from relay.endpoints.accounts import erasure
 from relay.endpoints.models import AccountErasure, Endpoint, OutboxRow, PublishedEvent
+from relay.endpoints.services import erasure
 from tests.console.browsing import form_on
 
 

@@ -1,8 +1,8 @@
 import pytest
 from django.db import connection
 
-from relay.endpoints.accounts import replies
 from relay.endpoints.models import Account, ApiKey, Endpoint, PublishedEvent, StoredReply
+from relay.endpoints.services import replies
 from tests.endpoints.app import together
 from tests.endpoints.platform_api.calls import Platform
 

@@ -10,7 +10,7 @@ from django.db import connection
 from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.replays import replay_jobs
 from relay.endpoints.models import ApiKey, Endpoint, EventType, PublishedEvent
-from relay.endpoints.portal import brand, delivery_log, examples, rate_limit, tags
+from relay.endpoints.portal import brand, delivery_log, examples, tags
 from relay.endpoints.publishing import labels
 from relay.endpoints.subscriptions import catalogue_entries
 from tests.endpoints.platform_api.calls import ApiCaller
@@ -225,7 +225,7 @@ def test_the_catalogue_shows_schemas_and_examples(customer, visitor):
 
 
 def test_sends_past_the_limit_get_a_429_that_says_when_to_try_again(customer, visitor, clock, monkeypatch):
-    monkeypatch.setattr(rate_limit, "SENDS_A_MINUTE", 2)
+    monkeypatch.setattr("relay.endpoints.services.limits.SENDS_A_MINUTE", 2)
     hook = customer.register()
     example = f"endpoints/{hook.id}/example", {"type": "webhook.test"}
     visitor.post(*example)

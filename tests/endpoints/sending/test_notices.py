@@ -2,9 +2,9 @@
 
 import pytest
 
-from relay.endpoints.accounts import erasure
 from relay.endpoints.models import Account, Endpoint
 from relay.endpoints.sending import notices
+from relay.endpoints.services import erasure
 from relay.models import QueuedEmail
 from relay.operations import mail
 from relay.reasons import Reason

@@ -47,7 +47,7 @@ def test_a_new_customer_gets_a_first_delivery_by_keyboard_alone(page, link, cust
 
 
 def test_a_double_click_sends_once_and_a_refusal_keeps_the_page(page, link, customer, monkeypatch):
-    monkeypatch.setattr("relay.endpoints.portal.rate_limit.SENDS_A_MINUTE", 1)
+    monkeypatch.setattr("relay.endpoints.services.limits.SENDS_A_MINUTE", 1)
     customer.register()
     page.goto(link(customer.account))
     page.get_by_role("link", name="127.0.0.1").click()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db import IntegrityError
 
 from relay.delivery import clock, sql
-from relay.endpoints.accounts import encryption
+from relay.endpoints import encryption
 from relay.endpoints.errors import Conflict, Refusal
 from relay.endpoints.formats import event_fields
 from relay.endpoints.formats.values import digest

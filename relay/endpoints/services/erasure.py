@@ -11,7 +11,7 @@ from django.db.models import Max, Model, QuerySet
 from relay.delivery import clock, sql
 from relay.delivery.history.erasure import erase_destination
 from relay.delivery.integration.channel import destination_name
-from relay.endpoints.accounts import registry, replies
+from relay.endpoints.accounts import registry
 from relay.endpoints.models import (
     CHANNEL,
     Account,
@@ -24,6 +24,7 @@ from relay.endpoints.models import (
     PublishedEvent,
 )
 from relay.endpoints.publishing import content
+from relay.endpoints.services import replies
 from relay.endpoints.subscriptions import signals, switches
 from relay.endpoints.subscriptions.operational_types import OperationalType
 from relay.operations import mail

@@ -1,0 +1,93 @@
+"""Issuing, changing and revoking the keys of the caller's account or, with no account, of the platform."""
+
+from collections.abc import Mapping, Sequence
+from copy import copy
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from relay.delivery import sql
+from relay.endpoints.accounts import keys
+from relay.endpoints.errors import Conflict, Forbidden
+from relay.endpoints.models import ApiKey, Endpoint, Scope
+from relay.endpoints.services import endpoints, history
+from relay.endpoints.services.callers import ACCOUNT_SCOPES, Caller
+from relay.endpoints.services.permissions import Operation
+
+MAX_KEYS = 100
+"""A customer can issue keys until its account has this many."""
+
+
+class Issued(NamedTuple):
+    key: ApiKey
+    text: str
+    """It cannot be read again."""
+
+
+def active(caller: Caller) -> QuerySet[ApiKey]:
+    """Returns the keys that are not revoked, oldest first."""
+    return _keys(caller.authorize(Operation.READ_KEYS)).filter(revoked_at=None).order_by("pk")
+
+
+def get(caller: Caller, key_id: int) -> ApiKey:
+    return _keys(caller.authorize(Operation.READ_KEYS)).get(pk=key_id)
+
+
+def issue(caller: Caller, name: str = "", scopes: Sequence[str] | None = None, existing: str | None = None) -> Issued:
+    """Issues a new key, or imports one that the customer already has. With None it gets the default scopes."""
+    account = caller.authorize(Operation.ISSUE_KEY).account
+    if existing is not None:
+        caller.authorize(Operation.IMPORT_KEY)
+    if caller.is_customer and active(caller).count() >= MAX_KEYS:
+        raise Conflict(_("You can have %(limit)d API keys. Revoke one first") % {"limit": MAX_KEYS}, "too_many")
+    key = ApiKey(account=account, name=name)
+    key.scopes = _allowed_scopes(caller, key, keys.default_scopes(account) if scopes is None else scopes)
+    text = keys.issue(key, existing)
+    history.record_addition(caller, key, ["name", "scopes"])
+    return Issued(key, text)
+
+
+@sql.transaction
+def change(caller: Caller, key_id: int, fields: Mapping[str, Any]) -> None:
+    """Changes a key's `name`, its `scopes`, or both."""
+    key = _keys(caller.authorize(Operation.CHANGE_KEY)).get(pk=key_id)
+    before = copy(key)
+    if "name" in fields:
+        key.name = keys.checked_name(fields["name"])
+    if "scopes" in fields:
+        key.scopes = _allowed_scopes(caller.authorize(Operation.CHOOSE_SCOPES), key, fields["scopes"])
+    key.save(update_fields=list(fields))
+    history.record_change(caller, before, key, fields)
+
+
+def revoke(caller: Caller, key_id: int) -> bool:
+    """Revokes a key, and switches off the endpoint that it signs for. Returns False if it was revoked already."""
+    key = _keys(caller.authorize(Operation.CHANGE_KEY)).get(pk=key_id)
+    if revoked := keys.revoke(key):
+        history.record(caller, key, "Revoked.")
+    return revoked
+
+
+@sql.transaction
+def delete(caller: Caller, key_id: int) -> None:
+    """Deletes a key, and the endpoint that it signs for."""
+    key = _keys(caller.authorize(Operation.DELETE_KEY)).get(pk=key_id)
+    for endpoint in Endpoint.objects.filter(api_key=key):
+        endpoints.delete(caller, endpoint.pk)
+    history.record_deletion(caller, key)
+    key.delete()
+
+
+def _keys(caller: Caller) -> QuerySet[ApiKey]:
+    return caller.account.keys.all() if caller.account else ApiKey.objects.all()
+
+
+def _allowed_scopes(caller: Caller, key: ApiKey, given: Sequence[str]) -> list[str]:
+    """Checks the scopes. Nobody can make a key that may do more than they may."""
+    scopes = keys.checked_scopes(key.account, given)
+    if Scope.MANAGE in scopes:
+        caller.authorize(Operation.GIVE_PLATFORM_SCOPE)
+    if caller.is_customer and not all(caller.capabilities.issuperset(ACCOUNT_SCOPES[scope]) for scope in scopes):
+        raise Forbidden(_("A key cannot allow more than your link does"))
+    return scopes

@@ -1,0 +1,71 @@
+"""Reading and editing the catalogue. `subscriptions.catalogue_entries` checks the fields."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any
+
+from django.db.models import QuerySet
+from django.db.models.functions import Length
+
+from relay.endpoints.models import EventType
+from relay.endpoints.services import history, paging
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.paging import Cursor, Page
+from relay.endpoints.services.permissions import Operation
+from relay.endpoints.subscriptions import catalogue_entries
+from relay.operations.paging import Search
+
+
+def visible(caller: Caller, *, archived: bool = False) -> QuerySet[EventType]:
+    """Returns the types by name. A customer sees one that has feature flags only through a link with one of them."""
+    entries = _within_reach(caller.authorize(Operation.READ_EVENT_TYPES)).defer("schemas")
+    return entries if archived else entries.filter(archived=False)
+
+
+def page(caller: Caller, cursor: Cursor, *, ascending: bool, archived: bool, with_schemas: bool) -> Page[EventType]:
+    def sizes(ids: list[int]) -> dict[int, int]:
+        return dict(EventType.objects.filter(pk__in=ids).values_list("pk", Length("schemas")))
+
+    entries = visible(caller, archived=archived)
+    load = EventType.objects.in_bulk if with_schemas else entries.in_bulk
+    return paging.read(Search([entries], "name"), cursor, load, sizes if with_schemas else None, ascending=ascending)
+
+
+def get(caller: Caller, name: str, operation: Operation = Operation.READ_EVENT_TYPES) -> EventType:
+    """Finds a type by its name in any letter case, for an operation that uses it."""
+    return _within_reach(caller.authorize(operation)).get(pk=catalogue_entries.find(name).pk)
+
+
+def create(caller: Caller, name: Any, fields: Mapping[str, Any]) -> EventType:
+    """Adds a type, or restores an archived one with only these fields."""
+    caller.authorize(Operation.ADD_EVENT_TYPE)
+    entry, _new = catalogue_entries.put(name, fields, only_if_archived=True)
+    history.record_addition(caller, entry, ["name", *fields])
+    return entry
+
+
+def put(caller: Caller, name: Any, fields: Mapping[str, Any]) -> tuple[EventType, bool]:
+    """Adds a type, or replaces all of its fields. True means that it is new."""
+    caller.authorize(Operation.ADD_EVENT_TYPE).authorize(Operation.CHANGE_EVENT_TYPE)
+    return catalogue_entries.put(name, fields)
+
+
+def change(caller: Caller, name: str, fields: Mapping[str, Any]) -> EventType:
+    entry = get(caller, name, Operation.CHANGE_EVENT_TYPE)
+    before = copy(entry)
+    catalogue_entries.change(entry, fields)
+    history.record_change(caller, before, entry, fields)
+    return entry
+
+
+def delete(caller: Caller, name: str) -> None:
+    """Removes a type. Endpoints keep it among their types."""
+    entry = get(caller, name, Operation.DELETE_EVENT_TYPE)
+    history.record_deletion(caller, entry)
+    entry.delete()
+
+
+def _within_reach(caller: Caller) -> QuerySet[EventType]:
+    if caller.link:
+        return catalogue_entries.visible_to(caller.link.feature_flags)
+    return catalogue_entries.visible_to() if caller.is_customer else EventType.objects.all()

@@ -1,0 +1,120 @@
+"""Recovering an endpoint: what failed in a period is sent again, and its waiting retries are brought forward."""
+
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+from django.utils.translation import gettext as _
+
+from relay.delivery import clock, sql
+from relay.delivery.history.index_hints import using_index
+from relay.delivery.models import Delivery, Queued, ReplayJob, State
+from relay.delivery.queue import ordering
+from relay.delivery.replays import recovery, replay_jobs
+from relay.endpoints.errors import Conflict, Invalid
+from relay.endpoints.formats.values import iso
+from relay.endpoints.models import Endpoint
+from relay.endpoints.services import history, limits, sends
+from relay.endpoints.services.callers import Caller, EndpointName
+from relay.endpoints.services.log import queries
+from relay.endpoints.services.permissions import Operation
+from relay.endpoints.subscriptions import switches
+
+_MAX_CHECKED = 2000
+
+
+class Preview(NamedTuple):
+    """What a recovery would do. Give `since`, `until` and `failed` to `start`."""
+
+    since: datetime
+    until: datetime
+    failed: int
+    retrying: int
+    """Those that wait for a retry, which is brought forward."""
+    overtaken: int
+    """Those of the failed for which a later event with the same ordering key has been delivered."""
+    is_partial: bool
+    """There are too many to count, so each number is the least that it can be."""
+
+
+class Progress(NamedTuple):
+    job: ReplayJob
+    waiting: int
+    delivered: int
+    failed_again: dict[str, int]
+    """By cause."""
+    not_sent: int
+
+
+class CountChanged(Conflict):
+    """What would be recovered is no longer what the confirmation showed."""
+
+    code = "count_changed"
+
+
+def first_failure(caller: Caller, name: EndpointName) -> datetime | None:
+    """Returns the time from which a recovery misses nothing, however many outages there were. None if none failed."""
+    endpoint = caller.authorize(Operation.RECOVER).endpoint(name)
+    oldest = _failed(endpoint).order_by("finished_at").values_list("finished_at", flat=True).first()
+    queued = using_index(Queued, "queue_order").filter(destination=endpoint.destination).order_by("pk")
+    retrying = [at for at, attempts in queued.values_list("queued_at", "attempts")[:_MAX_CHECKED] if attempts]
+    return min(filter(None, [oldest, endpoint.failing_since, *retrying]), default=None)
+
+
+def preview(caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None) -> Preview:
+    endpoint = caller.authorize(Operation.RECOVER).endpoint(name)
+    switches.require_on(endpoint)
+    if until and until < since:
+        raise Invalid("until", "is earlier than since")
+    until = min(until or clock.now(), clock.now())
+    attempt_failed = recovery.had_failed_attempt(since, until)
+    ended = _failed(endpoint).filter(finished_at__range=(since, until))
+    ended_earlier = _failed(endpoint).filter(finished_at__lt=since).order_by("-finished_at")
+    ended_later = _failed(endpoint).filter(finished_at__gt=until).order_by("finished_at")
+    others = _matching(ended_earlier, attempt_failed) + _matching(ended_later, attempt_failed)
+    queued = using_index(Queued, "queue_order").filter(destination=endpoint.destination).order_by("pk")
+    retrying = _matching(queued, attempt_failed & Q(attempts__gt=0))
+    checked = list(ended.values_list("pk", flat=True)[:_MAX_CHECKED])
+    overtaken = ordering.count_overtaken(Delivery.objects.filter(pk__in=checked + others))
+    failed = limits.bounded(caller, ended).count() + len(others)
+    return Preview(since, until, failed, len(retrying), overtaken, _MAX_CHECKED in (len(checked), len(retrying)))
+
+
+@sql.transaction
+def start(
+    caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None, *, shown: int | None = None
+) -> ReplayJob:
+    """Has a worker recover the endpoint. With `shown`, it raises `CountChanged` unless that many have failed."""
+    endpoint = sends.begin(caller, Operation.RECOVER, name)
+    Endpoint.objects.select_for_update().values_list("pk").get(pk=endpoint.pk)
+    if recovery.is_running(endpoint.destination):
+        raise Conflict(_("A recovery of this endpoint is under way. Try again when it has ended"), "recovery_running")
+    counted = preview(caller, endpoint.pk, since, until)
+    if shown not in (None, counted.failed):
+        raise CountChanged(_("The number of failed deliveries has changed"))
+    by = caller.operator.get_username() if caller.operator else caller.front_end
+    job = recovery.create(endpoint.destination, since, counted.until, by, total=counted.failed)
+    if not counted.failed and not counted.retrying:
+        job.finished_at = job.created_at
+        job.save()
+    history.record(caller, endpoint, f"Started a recovery since {iso(since)}. Deliveries: {job.total:,}.")
+    return job
+
+
+def progress(caller: Caller, name: EndpointName, job_id: int) -> Progress:
+    endpoint = caller.authorize(Operation.READ_LOG).endpoint(name)
+    job = ReplayJob.objects.get(pk=job_id, destinations=endpoint.destination)
+    results = replay_jobs.results(job)
+    waiting = results.waiting + (0 if job.finished_at else max(job.total - job.done, 0))
+    not_sent = max(job.total - waiting - sum(results.failed_again.values()) - results.delivered, 0)
+    return Progress(job, waiting, results.delivered, dict(results.failed_again), not_sent)
+
+
+def _failed(endpoint: Endpoint) -> QuerySet[Delivery]:
+    return queries.deliveries_in_state(endpoint.destination, State.FAILED)
+
+
+def _matching(rows: QuerySet[Any], condition: Q) -> list[int]:
+    """Returns the ids of those among the first rows that meet the condition."""
+    checked = rows.values_list("pk", ExpressionWrapper(condition, BooleanField()))[:_MAX_CHECKED]
+    return [pk for pk, matches in checked if matches]

@@ -1,0 +1,103 @@
+"""Deliveries that someone asks for: tests, examples and resends."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from relay.delivery import sql
+from relay.delivery.integration.registry import all_channels
+from relay.delivery.models import Delivery, Queued
+from relay.delivery.queue import controls
+from relay.delivery.replays.replay import replay
+from relay.endpoints.errors import Conflict, Invalid
+from relay.endpoints.formats.values import quoted
+from relay.endpoints.models import Endpoint, FanOutPart, PublishedEvent
+from relay.endpoints.publishing import publisher, rules, stored_events
+from relay.endpoints.publishing.subscribers import Subscribers
+from relay.endpoints.services import event_types, history, limits
+from relay.endpoints.services.callers import Caller, EndpointName
+from relay.endpoints.services.log import deliveries, events, queries
+from relay.endpoints.services.log.deliveries import Entry
+from relay.endpoints.services.permissions import Operation
+from relay.endpoints.subscriptions import catalogue_entries, switches
+from relay.endpoints.subscriptions.catalogue import TEST_TYPE
+
+_PING_TYPE = "svix.ping"
+
+
+def begin(caller: Caller, operation: Operation, name: EndpointName) -> Endpoint:
+    """Finds the endpoint for a send, which must be on, and counts the send towards the account's limit."""
+    endpoint = caller.authorize(operation).endpoint(name)
+    switches.require_on(endpoint)
+    limits.count_send(caller)
+    return endpoint
+
+
+@sql.transaction
+def test(caller: Caller, name: EndpointName) -> Entry:
+    """Sends a `webhook.test`, whatever the endpoint subscribes to."""
+    endpoint = begin(caller, Operation.SEND_TEST, name)
+    history.record(caller, endpoint, "Queued a test.")
+    return _entry(caller, publisher.send_to(endpoint, TEST_TYPE, {"endpoint_id": endpoint.pk}).delivery)
+
+
+@sql.transaction
+def example(caller: Caller, name: EndpointName, event_type: str, payload: Mapping[str, Any] | None = None) -> Entry:
+    """Sends an event of this type, whatever the endpoint subscribes to. Get `payload` from the type's own schema."""
+    endpoint = begin(caller, Operation.SEND_TEST, name)
+    if event_type == _PING_TYPE:  # Svix has this type without a catalogue
+        payload = {"success": True} if payload is None else payload
+    else:
+        entry = event_types.get(caller, event_type, Operation.SEND_TEST)
+        event_type, examples = entry.name, catalogue_entries.examples(entry)
+        if payload is None and not examples:
+            raise Invalid("event_type", _("%(name)s has no example in its schema") % {"name": quoted(entry.name)})
+        payload = examples[0] if payload is None else payload
+    history.record(caller, endpoint, f"Sent an example of {event_type}.")
+    return _entry(caller, publisher.send_to(endpoint, event_type, payload).delivery)
+
+
+@sql.transaction
+def resend(caller: Caller, delivery_id: str) -> Entry:
+    """Sends a delivery again, with the same id and body. One that is waiting has its next attempt now."""
+    entry = deliveries.get(caller, delivery_id, Operation.RESEND)
+    begin(caller, Operation.RESEND, entry.endpoint.pk)
+    return _send_again(caller, entry.delivery)
+
+
+@sql.transaction
+def resend_event(caller: Caller, name: EndpointName, event_name: str) -> Entry:
+    """Does what `resend` does. An endpoint that never got the event gets it now, if the caller may send it there."""
+    endpoint, event = begin(caller, Operation.RESEND, name), events.get(caller, event_name, Operation.RESEND)
+    # The lock keeps two requests from each creating a first delivery.
+    PublishedEvent.objects.select_for_update().values_list("pk").get(pk=event.pk)
+    # This is read first. Once no part is left, all the deliveries that the parts created can be seen.
+    is_fanning_out = FanOutPart.objects.filter(event=event).exists()
+    for delivery in queries.deliveries_of_events([event.pk]).filter(destination=endpoint.destination):
+        return _send_again(caller, delivery)
+    if is_fanning_out:
+        raise Conflict("This event is still being queued for its endpoints. Try again shortly", "not_ready")
+    if not caller.may(Operation.CHOOSE_PAYLOAD) and not _would_get(endpoint, event):
+        raise Conflict("The endpoint's subscriptions or its contract leave this event out", "not_subscribed")
+    return _entry(caller, publisher.send_stored(event, endpoint).delivery)
+
+
+def _would_get(endpoint: Endpoint, event: PublishedEvent) -> bool:
+    if event.withheld or not endpoint.account or not stored_events.has_content(event):
+        return False
+    seen = stored_events.as_event(event, endpoint.account.reference)
+    targets = Subscribers([endpoint.account.pk]).targets(seen, stored_events.channels(event))
+    return rules.apply(endpoint.contract, seen).sends_event and any(each.endpoint == endpoint.pk for each in targets)
+
+
+def _send_again(caller: Caller, delivery: Delivery) -> Entry:
+    if replay([delivery.pk], all_channels()).unbuildable:
+        raise Conflict(_("This delivery has no body, and none could be built for it"), "unbuildable")
+    controls.retry_now(Queued.objects.filter(pk=delivery.pk))
+    history.record(caller, delivery, "Resent the delivery.")
+    return _entry(caller, delivery.pk)
+
+
+def _entry(caller: Caller, pk: int) -> Entry:
+    return deliveries.load(caller, Delivery.objects.filter(pk=pk))[pk]
