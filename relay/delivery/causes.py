@@ -90,6 +90,12 @@ class Cause(TextChoices):
         _("Workers died ten times while they held it. The receiver is not at fault."),
         _("Interrupted too often"),
     )
+    LOST = (
+        "lost",
+        _NO_ERROR_CODE,
+        _("The relay's database lost its record, in a restore or a failover, and it is not known to have arrived."),
+        _("Record lost"),
+    )
     SWITCHED_OFF = (
         "switched_off",
         _NO_ERROR_CODE,

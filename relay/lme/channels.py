@@ -135,6 +135,12 @@ class LmeChannel(BotChannel):
         super().verify()
         self._warn_if_no_secret_opens()
 
+    def before_sending(self) -> None:
+        """After a restore, the queue holds events that newer ones have since superseded. The audit finds that out."""
+        for source in self.sources:
+            if source.audit and source.baseline_guard.is_open():
+                source.audit.run_whole_pass()
+
     def route(self, target: bot_settings.Target) -> Route | Hold:
         try:
             key = bot_settings.secret(target.stored_secret).encode()
@@ -157,7 +163,7 @@ class LmeChannel(BotChannel):
         # The engine writes nothing back after a replay that did not arrive, but rows left out of it need their flag.
         not_arrived = [end.delivery for end in ends if end.state != State.DELIVERED and end.cause != Cause.SUPERSEDED]
         revised = Link.objects.filter(delivery__in=not_arrived, in_body=False).values_list("delivery", flat=True)
-        write_back_queue.repeat(self, set(revised), from_stage=self.write_backs.index(self._write_flags))
+        write_back_queue.repeat(self.name, set(revised), from_stage=self.write_backs.index(self._write_flags))
 
     def count_superseded(self, deliveries: Collection[int]) -> int:
         return revisions.count(self._tables, deliveries)

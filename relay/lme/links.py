@@ -3,7 +3,10 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from django.db.models import Exists, OuterRef
+
 from relay.delivery import sql
+from relay.delivery.models import Delivery
 from relay.delivery.queue.reports import reported_states
 from relay.lme.host.tables import Row, SourceTable
 from relay.lme.models import Link
@@ -26,6 +29,16 @@ def find(table: SourceTable, ids: Collection[int]) -> dict[int, Linked]:
     return {
         pk: Linked(fingerprint, delivery, states[delivery]) for pk, fingerprint, delivery in rows if delivery in states
     }
+
+
+def unlinked(table: SourceTable, ids: Sequence[int]) -> list[int]:
+    """Returns those of the rows that have no link. The ids are in order."""
+    if not ids:
+        return []
+    is_dense = ids[-1] - ids[0] < 4 * len(ids)
+    which = f"BETWEEN {ids[0]:d} AND {ids[-1]:d}" if is_dense else f"IN ({sql.numbers(ids)})"
+    found = sql.select(f"SELECT row_id FROM relay_link WHERE source = {table.number} AND row_id {which}")
+    return sorted(set(ids).difference(pk for (pk,) in found))
 
 
 def rows_of(deliveries: Collection[int]) -> Sequence[tuple[int, int, bool]]:
@@ -52,3 +65,9 @@ def remove(table: SourceTable, outdated: dict[int, Linked]) -> None:
     if outdated:
         deliveries = {link.delivery for link in outdated.values()}
         Link.objects.filter(source=table.number, row_id__in=outdated, delivery__in=deliveries).delete()
+
+
+def remove_dangling(table: SourceTable, ids: Collection[int]) -> None:
+    """Deletes these rows' links if their deliveries are gone, as when a worker ran during a restore."""
+    has_delivery = Exists(Delivery.objects.filter(pk=OuterRef("delivery")))
+    Link.objects.filter(~has_delivery, source=table.number, row_id__in=ids).delete()

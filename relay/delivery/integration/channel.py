@@ -189,6 +189,9 @@ class Channel(ABC):
     def verify(self) -> None:  # noqa: B027
         """Raises `ImproperlyConfigured` if the channel cannot work as it is set up."""
 
+    def before_sending(self) -> None:  # noqa: B027
+        """Is called before a worker's first claim. The database may have been restored since the last one."""
+
     def settled(self, outcomes: Sequence[Outcome]) -> None:  # noqa: B027
         """Is told of attempts exactly once, in the transaction that settles them."""
 

@@ -55,6 +55,8 @@ class NewDelivery(NamedTuple):
     """Whether `batches.extend` may add events to it, until it is first claimed."""
     skip_superseded: bool = False
     """Whether `Channel.revise` runs before each attempt."""
+    uuid: str = ""
+    """Its id, from `time_ordered_uuid`, if it is not to get a random one."""
 
 
 @sql.transaction
@@ -81,14 +83,19 @@ def _fail_if_too_large(new: NewDelivery) -> NewDelivery:
 
 
 def _insert_deliveries(deliveries: Sequence[NewDelivery], now: datetime) -> list[int]:
-    uuids, created_at = new_uuids(len(deliveries), now), sql.stamp(now)
+    given = [new.uuid for new in deliveries]
+    random = iter(new_uuids(given.count(""), now))
+    uuids, created_at = [uuid or next(random) for uuid in given], sql.stamp(now)
     rows = [_delivery_row(uuid, new, created_at) for uuid, new in zip(uuids, deliveries, strict=True)]
     if len(rows) == 1:
         return [sql.insert_one("relay_delivery", _DELIVERY_COLUMNS, rows[0])]
     sql.insert("relay_delivery", _DELIVERY_COLUMNS, rows)
     # MySQL returns no ids from an insert of several rows.
-    found = sql.select("SELECT uuid, id FROM relay_delivery WHERE uuid BETWEEN %s AND %s", [min(uuids), max(uuids)])
-    id_of = dict(found)
+    if any(given):  # their times can lie far apart
+        which, params = f"IN ({sql.marks(uuids)})", uuids
+    else:
+        which, params = "BETWEEN %s AND %s", [min(uuids), max(uuids)]
+    id_of = dict(sql.select(f"SELECT uuid, id FROM relay_delivery WHERE uuid {which}", params))
     return [id_of[uuid] for uuid in uuids]
 
 
@@ -156,7 +163,11 @@ def _record_failed(failed: Sequence[tuple[int, NewDelivery]], now: datetime) -> 
 
 
 def new_uuids(count: int, now: datetime) -> list[str]:
-    """Returns UUIDs of version 7. They start with the time, so their index grows at its end however large it is."""
-    time = f"{int(now.timestamp() * 1000):012x}"
-    tails = sql.batches(os.urandom(10 * count).hex(), 20)
-    return [f"{time[:8]}-{time[8:]}-7{r[:3]}-{'89ab'[int(r[3], 16) % 4]}{r[4:7]}-{r[7:19]}" for r in tails]
+    milliseconds, digits = int(now.timestamp() * 1000), os.urandom(10 * count).hex()
+    return [time_ordered_uuid(milliseconds, digits[start : start + 20]) for start in range(0, len(digits), 20)]
+
+
+def time_ordered_uuid(milliseconds: int, digits: str) -> str:
+    """Returns a UUID of version 7, given 20 hex digits. It starts with the time, so its index grows at its end."""
+    time, variant = f"{milliseconds:012x}", "89ab"[int(digits[3], 16) % 4]
+    return f"{time[:8]}-{time[8:]}-7{digits[:3]}-{variant}{digits[4:7]}-{digits[7:19]}"

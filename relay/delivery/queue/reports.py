@@ -35,9 +35,9 @@ class _Waiting(NamedTuple):
     report: Report
 
 
-def repeat(channel: Channel, deliveries: Iterable[int], from_stage: int) -> None:
+def repeat(channel: str, deliveries: Iterable[int], from_stage: int) -> None:
     """Has finished deliveries written back once more, from a given stage on."""
-    rows = [(delivery, channel.name, from_stage) for delivery in deliveries]
+    rows = [(delivery, channel, from_stage) for delivery in deliveries]
     sql.insert("relay_unreported", "delivery_id, channel, stage", rows)
 
 

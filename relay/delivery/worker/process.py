@@ -122,6 +122,7 @@ class Process:
                 f"dispatch of {channel.name}",
                 partial(self._dispatch_step, dispatcher),
                 _SLOW_POLL,
+                checks=[*checks, cache(channel.before_sending)],
                 wakeup=dispatcher.wakeup,
                 next_step_at=dispatcher.next_step_at,
             )

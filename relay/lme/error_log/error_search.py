@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Q
 
+from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import channel_of, destination_name, number_of
 from relay.delivery.models import Delivery
 from relay.lme.bots.bot_settings import LINE, LME
@@ -88,10 +89,12 @@ def deliveries_of(errors: Sequence[ErrorRow]) -> dict[int, Delivery]:
     by_first_row: dict[tuple[str, int | None, str], list[Delivery]] = {}
     for delivery in sorted(candidates, key=lambda delivery: delivery.pk):
         by_first_row.setdefault((delivery.source, delivery.reference, delivery.destination), []).append(delivery)
-    found = {}
+    found: dict[int, Delivery] = {}
     for error in errors:
         for delivery in by_first_row.get((source_of(error), error.queue_id, destination_of(error)), ()):
             # A source row's id can be used again, by a delivery that came after the error.
+            if delivery.cause == Cause.LOST:  # it was recorded again after the error
+                found.setdefault(error.pk, delivery)
             # If the error's time came twice, this takes the second.
             if error.occurred_at and delivery.created_at - error.occurred_at.replace(fold=1) < timedelta(seconds=1):
                 found[error.pk] = delivery

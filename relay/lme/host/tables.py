@@ -40,6 +40,8 @@ class Row(NamedTuple):
     """The tag or field that the row sets, whatever its value was before."""
     key: int = 0
     """The ordering key of its subject."""
+    created_at: str | None = None
+    """On the host's wall clock. Only channel 1 reads it."""
 
 
 class SourceTable(ABC):
@@ -146,7 +148,7 @@ class Callbacks(SourceTable):
 
     def read(self, ids: Collection[int], condition: str = "TRUE") -> list[Row]:
         columns = f"id, bot_id, {self._fingerprint_time}, {self._as_bytes('type')}"
-        columns += f", {self._unless_too_large('request')}, {self._size('request')}"
+        columns += f", {self._unless_too_large('request')}, {self._size('request')}, CAST(created_at AS CHAR)"
         return [
             Row(
                 pk,
@@ -155,8 +157,9 @@ class Callbacks(SourceTable):
                 "unknown" if kind is None else kind.decode(errors="replace")[:255],
                 request or b"",
                 self._problem(request, size),
+                created_at=created_at,
             )
-            for pk, bot, created, kind, request, size in self.select_by_id(columns, ids, condition)
+            for pk, bot, created, kind, request, size, created_at in self.select_by_id(columns, ids, condition)
         ]
 
     @staticmethod

@@ -6,6 +6,7 @@ from time import monotonic
 from relay.delivery import sql
 from relay.lme.host.tables import SourceTable
 from relay.lme.intake.waiting_rows import BatchSizes, FoundRow, WaitingRows
+from relay.lme.writeback.flags import Flag
 
 _SLOW_SWEEP_SECONDS = 0.02
 _TAIL_OVERLAP = 1000
@@ -58,7 +59,8 @@ class FlagFinder:
         return _START
 
     def may_revisit(self, ids: Collection[int]) -> Collection[int]:
-        return [pk for (pk,) in self._table.select_by_id("id", ids, self._table.pending)]
+        unfinished = f"({self._table.pending} OR `{self._table.flag}` = {Flag.TAKEN})"
+        return [pk for (pk,) in self._table.select_by_id("id", ids, unfinished)]
 
     def _sweep(self, waiting: WaitingRows) -> None:
         started = monotonic()

@@ -1,15 +1,19 @@
 """Turns source rows into deliveries, with as few requests as will hold them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from relay.delivery import sql
+from django.db import IntegrityError
+
+from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import destination_name
+from relay.delivery.models import Delivery, State
 from relay.delivery.queue import batches, bodies, enqueue
 from relay.delivery.queue.enqueue import NewDelivery
 from relay.lme import links
 from relay.lme.events import payload, subjects
+from relay.lme.host import delivery_ids
 from relay.lme.host.tables import Row, SourceTable
 from relay.lme.intake import batching
 from relay.lme.intake.batching import Batch
@@ -23,26 +27,64 @@ class Packer:
     def body(self, rows: Sequence[Row]) -> bytes:
         return payload.body([row.content for row in rows]) if self._packs_rows else rows[0].content
 
-    @sql.transaction
     def store(self, rows: Sequence[Row], more_to_come: Collection[int] = (), *, late: bool = False) -> set[int]:
         """Returns the ids that it stored. A bot with more to come keeps back the rows that would not fill a request.
 
         A row is late if a newer one of its bot was taken in before it, or if `late` says so. Before each attempt, the
         superseded events are taken out of a request of late rows.
         """
-        alone, by_bot = [], defaultdict[int, list[Row]](list)
-        for row in rows:
-            if row.problem or not self._packs_rows:
-                alone.append([row])
-            else:
-                by_bot[row.bot].append(row)
+        try:
+            return self._store(rows, more_to_come, late, ids_in_use=())
+        except IntegrityError:
+            # The host can change a row and change it back. Its first delivery then has the id that it would get.
+            ids_in_use = set() if self._packs_rows else _ids_in_use(rows)
+            if not ids_in_use:
+                raise
+            return self._store(rows, more_to_come, late, ids_in_use)
+
+    @sql.transaction
+    def store_as_lost(self, rows: Sequence[Row]) -> None:
+        """Records rows as failed, with the bodies that a replay will send."""
+        requests = [[row] for row in rows if row.problem or not self._packs_rows]
+        for own in _by_bot(row for row in rows if self._packs_rows and not row.problem).values():
+            requests += [batch.rows for batch in batching.share_out(own, ())]
+        ids_in_use = () if self._packs_rows else _ids_in_use(rows)
+        deliveries = [self._delivery(own, True, ids_in_use) for own in requests]
+        ids = enqueue.enqueue([new._replace(cause=new.cause or Cause.LOST) for new in deliveries])
+        links.add(self._table, zip(ids, requests, strict=True))
+
+    @sql.transaction
+    def store_as_delivered(self, rows: Sequence[Row], detail: str) -> None:
+        """Records rows that have arrived, so that they supersede older ones. It stores no bodies."""
+        now = clock.now()
+        for bot, own in _by_bot(rows).items():
+            delivery = Delivery.objects.create(
+                uuid=enqueue.new_uuids(1, now)[0],
+                destination=destination_name(self._channel, bot),
+                source=self._table.name,
+                reference=own[0].id,
+                event_type=own[0].event_type,
+                items=len(own),
+                state=State.DELIVERED,
+                detail=detail,
+                created_at=now,
+                finished_at=now,
+            )
+            links.add(self._table, [(delivery.pk, own)])
+
+    @sql.transaction
+    def _store(
+        self, rows: Sequence[Row], more_to_come: Collection[int], late: bool, ids_in_use: Collection[str]
+    ) -> set[int]:
+        alone = [[row] for row in rows if row.problem or not self._packs_rows]
+        by_bot = _by_bot(row for row in rows if not row.problem) if self._packs_rows else {}
         late_batches, timely_batches = self._share_out(by_bot, more_to_come, late) if by_bot else ([], [])
 
         extended = {batch.queued.delivery: batch for batch in timely_batches if batch.queued}
         self._extend(extended)
         new = [(batch.rows, True) for batch in late_batches]
-        new += [(own, False) for own in alone + [batch.rows for batch in timely_batches if not batch.queued]]
-        ids = enqueue.enqueue([self._delivery(own, is_late) for own, is_late in new])
+        new += [(own, late) for own in alone] + [(batch.rows, False) for batch in timely_batches if not batch.queued]
+        ids = enqueue.enqueue([self._delivery(own, is_late, ids_in_use) for own, is_late in new])
         packed = {pk: batch.rows for pk, batch in extended.items()}
         packed.update(zip(ids, (own for own, _ in new), strict=True))
         links.add(self._table, packed.items())
@@ -98,8 +140,9 @@ class Packer:
     def _key_set(self, rows: Sequence[Row]) -> set[int]:
         return subjects.key_set(self._table.number, (row.key for row in rows))
 
-    def _delivery(self, rows: Sequence[Row], is_late: bool) -> NewDelivery:
+    def _delivery(self, rows: Sequence[Row], is_late: bool, ids_in_use: Collection[str]) -> NewDelivery:
         first = rows[0]
+        uuid = "" if self._packs_rows else delivery_ids.of_row(first)
         is_packed = self._packs_rows and not first.problem
         return NewDelivery(
             destination_name(self._channel, first.bot),
@@ -114,7 +157,20 @@ class Packer:
             key_set=self._key_set(rows) if is_packed else (),
             is_open=is_packed and not is_late,
             skip_superseded=is_late,
+            uuid="" if uuid in ids_in_use else uuid,
         )
+
+
+def _by_bot(rows: Iterable[Row]) -> dict[int, list[Row]]:
+    by_bot = defaultdict(list)
+    for row in rows:
+        by_bot[row.bot].append(row)
+    return by_bot
+
+
+def _ids_in_use(rows: Iterable[Row]) -> set[str]:
+    taken = Delivery.objects.filter(uuid__in=list(map(delivery_ids.of_row, rows)))
+    return set(taken.values_list("uuid", flat=True))
 
 
 def _without_unfilled_end(own: list[Batch]) -> list[Batch]:

@@ -20,6 +20,7 @@ from relay.lme import links
 from relay.lme.bots import bot_settings
 from relay.lme.host.tables import Row, SourceTable
 from relay.lme.intake import stuck
+from relay.lme.intake.audit import Audit
 from relay.lme.intake.cursor_finder import CursorFinder
 from relay.lme.intake.first_start import BaselineGuard
 from relay.lme.intake.flag_finder import FlagFinder
@@ -45,9 +46,13 @@ class Intake(Source):
         self.unseen_rows = UnseenRows(table, self.finder)
         self._columns, self._packer = columns, Packer(columns.name, table)
         self._steps = IntakeSteps(columns, table, sizes, self.finder, self._packer, self.flags)
+        self.audit = Audit(columns.name, table, self.baseline_guard, self._packer) if table.flag else None
 
     def take_in(self) -> int:
-        return self._steps.run_one() if self.baseline_guard.is_open() else 0
+        if not self.baseline_guard.is_open():
+            return 0
+        is_auditing = bool(self.audit and self.audit.step())
+        return self._steps.run_one() or int(is_auditing)
 
     def unseen(self, limit: int) -> Unseen:
         return self.unseen_rows.summary(limit)
@@ -98,6 +103,8 @@ class Intake(Source):
         return len(stored)
 
     def rebuild(self, delivery: Delivery) -> bytes:
+        if not delivery.write_back or delivery.items > 1:
+            raise Unbuildable(gettext_noop("Its body is not stored"))
         link = Link.objects.filter(source=self.table.number, row_id=delivery.reference, delivery=delivery)
         rows = self.table.read([delivery.reference])
         if not rows or rows[0].bot != number_of(delivery.destination) or not link.exists():

@@ -10,6 +10,7 @@ from time import monotonic
 
 from django.db import IntegrityError
 
+from relay.delivery.queue import reports
 from relay.lme import links
 from relay.lme.bots import bot_settings
 from relay.lme.host.tables import BYTES_PER_READ, SourceTable
@@ -181,6 +182,9 @@ class IntakeSteps:
             else:
                 reused_ids[pk] = known.pop(pk)
         links.remove(self._table, reused_ids)
+        if failed := by_flag.pop(Flag.FAILED, None):  # the host may have lost their error rows with their flags
+            reports.repeat(self._columns.name, {known[pk].delivery for pk in failed}, from_stage=0)
+            by_flag[Flag.TAKEN] += failed
         locked = sum(len(self._flags.mark(rows, flag)) for flag, rows in by_flag.items())
         return [pk for pk in ids if pk not in known], len(known) - locked
 

@@ -58,12 +58,13 @@ class SkipReason(models.Model):
 
 
 class Scan(models.Model):
-    """A source table that the relay has started on. The fields after `started` are for a table without a flag."""
+    """A source table that the relay has started on. The fields after `audited_up_to` are for a table without a flag."""
 
     identity = models.CharField(max_length=64, primary_key=True, help_text="A hash of its server and `layout`.")
     source = models.CharField(max_length=32)
     layout = models.CharField(max_length=64, help_text="A hash of its database, flag column and pending value.")
     started = models.BooleanField(help_text="False while a baseline is under way.")
+    audited_up_to = models.PositiveBigIntegerField(null=True, help_text="Flagged rows up to here had their links.")
     version = models.BigIntegerField(default=0, help_text="Of two workers that read the same one, one may save.")
     cursor = models.PositiveBigIntegerField(default=0, help_text="Rows up to here are dealt with, or in open ranges.")
     cursor_fingerprint = models.BigIntegerField(null=True)

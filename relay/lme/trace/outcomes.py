@@ -1,7 +1,7 @@
 """Works out what became of source rows, and says it in plain words."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from django.utils.translation import gettext as _
@@ -18,6 +18,7 @@ from relay.lme.catch_up import superseded
 from relay.lme.catch_up.superseded import Change, Subject
 from relay.lme.host import wall_clock
 from relay.lme.host.tables import History
+from relay.lme.intake import audit
 from relay.lme.intake.source import Intake
 from relay.lme.models import ErrorRow, Link, OpenRange, Scan
 from relay.lme.skip_reasons import SkipHistory
@@ -79,9 +80,10 @@ class Outcomes:
             entry.explanation = _("Its table is left alone until `manage.py relay_baseline` is run.")
         elif is_unseen:
             entry.explanation = _("No worker has taken it in yet.")
-        elif row.flag in (Flag.DELIVERED, Flag.FAILED, Flag.TAKEN):
-            statuses = {Flag.DELIVERED: Status.DELIVERED, Flag.FAILED: Status.FAILED, Flag.TAKEN: Status.WAITING}
-            entry.status, entry.inferred = statuses[Flag(row.flag)], True
+        elif row.flag == Flag.TAKEN:
+            entry.explanation = _("The relay's database has lost its delivery. A running worker takes it in again.")
+        elif row.flag in (Flag.DELIVERED, Flag.FAILED):
+            entry.status, entry.inferred = Status.DELIVERED if row.flag == Flag.DELIVERED else Status.FAILED, True
             entry.explanation = _("Only its flag says so. Retention has removed the delivery, or the row was changed.")
         else:
             self._explain_skip(entry)
@@ -110,7 +112,7 @@ class Outcomes:
         if not entries:
             return
         now = clock.now()
-        starts = [entry.delivery.created_at if entry.delivery else entry.row.created_at or now for entry in entries]
+        starts = [_start_of(entry) or now for entry in entries]
         ends = [
             (entry.delivery.finished_at or now) if entry.delivery else start + timedelta(days=1)
             for entry, start in zip(entries, starts, strict=True)
@@ -168,6 +170,8 @@ class Outcomes:
 
 def _explain_finished(delivery: Delivery, catch_up_result: str) -> tuple[Status, str]:
     values = {"time": zoned_time(delivery.finished_at or clock.now()), "request": delivery.uuid}
+    if delivery.state == State.DELIVERED and delivery.detail == audit.KNOWN_BY_FLAG:
+        return Status.DELIVERED, _("%(sentence)s.") % {"sentence": _(audit.KNOWN_BY_FLAG)}
     if delivery.state == State.DELIVERED:
         return Status.DELIVERED, _("It arrived at %(time)s, in request %(request)s.") % values
     if delivery.state == State.CANCELLED:
@@ -191,6 +195,12 @@ def _explain_finished(delivery: Delivery, catch_up_result: str) -> tuple[Status,
 
 def _may_have_failed(entry: Entry) -> bool:
     return entry.status == Status.FAILED or bool(entry.delivery and entry.delivery.replays)
+
+
+def _start_of(entry: Entry) -> datetime | None:
+    """Returns the time from which the row can have failed. A lost delivery was recorded again after its failure."""
+    delivery = entry.delivery
+    return delivery.created_at if delivery and delivery.cause != Cause.LOST else entry.row.created_at
 
 
 def _first_row(entry: Entry) -> int:

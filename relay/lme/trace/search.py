@@ -5,13 +5,12 @@ time range into a range of ids, and only that range is read.
 """
 
 from datetime import datetime, timedelta
-from statistics import median_low
 from typing import Any, NamedTuple
 
 from django.db import connections
 
 from relay.delivery import sql
-from relay.lme.host import wall_clock
+from relay.lme.host import time_search, wall_clock
 from relay.lme.host.tables import History, SourceTable
 from relay.lme.trace.query import TraceQuery
 from relay.lme.writeback.flags import Flag
@@ -22,8 +21,6 @@ MAX_ROWS_READ = 100_000
 # Times and ids are only roughly in the same order, so the range is wider than asked in both.
 _TIME_MARGIN = timedelta(minutes=1)
 _ID_MARGIN = 1000
-_PRECISION = 2000
-_SAMPLE_SIZE = 9
 
 
 class SourceRow(NamedTuple):
@@ -66,35 +63,16 @@ def find(table: SourceTable, query: TraceQuery, line_id: str = "") -> Found:
         return Found(rows[: query.limit], last_listed.id, searched_until=last_listed.created_at)
     if end < last:
         advice = "" if index else f"CREATE INDEX idx_{table.name}_bot_id ON {table.name} (bot_id, id);"
-        return Found(rows, end, True, _time_near(table, end), advice)
+        return Found(rows, end, True, time_search.time_near(table, end), advice)
     return Found(rows)
 
 
 def _id_range(table: SourceTable, query: TraceQuery) -> tuple[int, int]:
     """Returns the first and last id between which the rows of the query's time range lie."""
     lowest, highest = table.select("MIN(id)")[0][0] or 0, table.last_id()
-    first, _ = _bisect(table, lowest, highest, wall_clock.earliest(query.since - _TIME_MARGIN))
-    _, last = _bisect(table, first, highest, wall_clock.latest(query.until + _TIME_MARGIN))
+    first, _ = time_search.bisect(table, lowest, highest, wall_clock.earliest(query.since - _TIME_MARGIN))
+    _, last = time_search.bisect(table, first, highest, wall_clock.latest(query.until + _TIME_MARGIN))
     return max(first - _ID_MARGIN, lowest), min(last + _ID_MARGIN, highest)
-
-
-def _bisect(table: SourceTable, low: int, high: int, wall_time: str) -> tuple[int, int]:
-    """Returns two ids that are close together, between which the table passes this time on its clock."""
-    while high - low > _PRECISION:
-        middle = (low + high) // 2
-        found = _time_near(table, middle)
-        if found is None or wall_clock.write(found) < wall_time:
-            low = middle
-        else:
-            high = middle
-    return low, high
-
-
-def _time_near(table: SourceTable, row: int) -> datetime | None:
-    """Returns the median time of a few rows from this id on, so that one wrong date does not mislead the search."""
-    sample = table.select("CAST(created_at AS CHAR)", f"WHERE id >= {row:d} ORDER BY id LIMIT {_SAMPLE_SIZE}")
-    times = [time for (text,) in sample if (time := wall_clock.read(text))]
-    return median_low(times) if times else None
 
 
 def _index_on_bot(table: SourceTable) -> str | None:

@@ -1,7 +1,7 @@
 """Writes back what customers see: error rows, and the counters of failures in a row."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -11,14 +11,15 @@ from django.db.transaction import atomic
 from relay.delivery import sql
 from relay.delivery.causes import ERROR_CODES
 from relay.delivery.integration.channel import Report
-from relay.delivery.models import State
+from relay.delivery.models import Delivery, State
 from relay.lme.bots.bot_settings import ChannelColumns
-from relay.lme.host import wall_clock
+from relay.lme.host import delivery_ids, wall_clock
 from relay.lme.models.host import MAIN
 from relay.transport import Failure
 
 TIMEOUT_STATUS = 408
 _FULL_COUNTER = 2**31 - 1
+_EARLIER_ERRORS_READ = 5000
 
 
 class _NewError(NamedTuple):
@@ -40,13 +41,14 @@ def write_back(columns: ChannelColumns, reports: Sequence[Report]) -> set[int]:
     for report in reports:
         if report.state == State.DELIVERED or _is_error(report):
             by_bot[report.destination].append(report)
+    started_at = _start_times([report.delivery for report in reports if _is_error(report)])
     with_failures = _bots_with_failures(columns, by_bot)
     left = set()
     for bot, of_bot in by_bot.items():
         try:
             # Successes change nothing while the counter is 0, which is the usual case.
             if bot in with_failures or any(map(_is_error, of_bot)):
-                _record(columns, bot, of_bot)
+                _record(columns, bot, of_bot, started_at)
         except OperationalError as error:
             if not sql.is_contention(error):
                 raise
@@ -62,7 +64,7 @@ def _bots_with_failures(columns: ChannelColumns, bots: Collection[int]) -> set[i
 
 
 @atomic(using=MAIN)
-def _record(columns: ChannelColumns, bot: int, reports: Sequence[Report]) -> None:
+def _record(columns: ChannelColumns, bot: int, reports: Sequence[Report], started_at: Mapping[int, datetime]) -> None:
     """Writes one bot's error rows and counter.
 
     A crash can bring the same reports again. The error rows show what was recorded before, so nothing counts twice.
@@ -70,6 +72,7 @@ def _record(columns: ChannelColumns, bot: int, reports: Sequence[Report]) -> Non
     _lock_settings_row(columns, bot)
     recorded = _recorded_errors(columns, bot, since=min(report.finished_at for report in reports))
     last_recorded_at = max(filter(None, map(wall_clock.read, {time for time, _, _ in recorded})), default=None)
+    forgotten = _with_earlier_error(columns, bot, list(filter(_is_error, reports)), started_at)
     errors: list[_NewError] = []
     resets, new_failures = False, 0
     for report in reports:
@@ -80,7 +83,7 @@ def _record(columns: ChannelColumns, bot: int, reports: Sequence[Report]) -> Non
         elif (time, report.event_type, report.reference) in recorded:
             # The counter already includes this failure, and all that came before it.
             resets, new_failures = False, 0
-        else:
+        elif report.delivery not in forgotten:
             errors.append(_new_error(columns, report, time))
             new_failures += 1
     sql.insert("webhook_relay_error", ", ".join(_NewError._fields), errors, using=MAIN)
@@ -98,6 +101,36 @@ def _recorded_errors(columns: ChannelColumns, bot: int, since: datetime) -> set[
         " WHERE bot_id = %s AND channel = %s AND occurred_at >= %s"
     )
     return set(sql.select(statement, [bot, columns.number, wall_clock.earliest(since)], MAIN))
+
+
+def _start_times(deliveries: Collection[int]) -> dict[int, datetime]:
+    """Returns the time from which each delivery's rows can have failed, under this delivery or one that was lost."""
+    found = Delivery.objects.filter(pk__in=deliveries).values_list("pk", "uuid", "created_at")
+    return {pk: min(created_at, delivery_ids.time_in(uuid) or created_at) for pk, uuid, created_at in found}
+
+
+def _with_earlier_error(
+    columns: ChannelColumns, bot: int, failures: Sequence[Report], started_at: Mapping[int, datetime]
+) -> set[int]:
+    """Returns the deliveries that have an error row already, from a failure that our database has lost."""
+    if not failures:
+        return set()
+    since = {report.delivery: wall_clock.earliest(started_at[report.delivery]) for report in failures}
+    errors = (
+        "SELECT occurred_at, event_type, queue_id FROM webhook_relay_error WHERE bot_id = %s AND channel = %s"
+        f" AND occurred_at >= %s ORDER BY occurred_at LIMIT {_EARLIER_ERRORS_READ}"
+    )
+    found = sql.select(
+        f"SELECT event_type, queue_id, CAST(MAX(occurred_at) AS CHAR) FROM ({errors}) e"
+        f" WHERE queue_id IN ({sql.numbers(report.reference for report in failures)}) GROUP BY event_type, queue_id",
+        [bot, columns.number, min(since.values())],
+        MAIN,
+    )
+    # An error row from before the start belongs to an older row with the same id.
+    newest = {(event_type, row): time for event_type, row, time in found}
+    return {
+        each.delivery for each in failures if newest.get((each.event_type, each.reference), "") >= since[each.delivery]
+    }
 
 
 def _new_error(columns: ChannelColumns, report: Report, time: str) -> _NewError:

@@ -99,7 +99,7 @@ def test_pages_say_why_but_show_no_secret_or_token(operator, host):
     assert "Tk93jfA8x" in detail.text
     assert SECRET not in detail.text
     assert "NOT_FOUND" in words(detail)
-    assert "Bot 99 has no setting row" in words(operator.get(f"{BOTS}99/change/", follow=True))
+    assert "Bot 99 is unknown" in words(operator.get(f"{BOTS}99/change/", follow=True))
 
 
 def test_search(operator, host):
