@@ -8,7 +8,6 @@ from django.db import transaction
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.integration.channel import (
     Channel,
     Description,
@@ -27,7 +26,7 @@ from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, Published
 from relay.endpoints.publishing import outbox, request_bodies, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, operational, outages, routes
-from relay.endpoints.subscriptions.catalogue import TEST_TYPE
+from relay.endpoints.subscriptions import auto_recovery
 from relay.reasons import gettext_noop
 
 
@@ -61,7 +60,7 @@ class EndpointChannel(Channel):
 
     name = CHANNEL
 
-    catch_up = CatchUpPolicy(timedelta(days=3), timedelta(minutes=1), for_all=False, test_type=TEST_TYPE)
+    catch_up = auto_recovery.POLICY
 
     def __init__(self) -> None:
         self.sources = [Events()]

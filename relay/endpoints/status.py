@@ -10,7 +10,7 @@ from django.utils.translation import ngettext
 from relay.delivery import clock
 from relay.delivery.integration.findings import Problem, Sample
 from relay.endpoints.models import Endpoint, OutboxRow
-from relay.endpoints.subscriptions import client_certificates
+from relay.endpoints.subscriptions.credentials import client_certificates
 from relay.operations.formatting import id_list
 from relay.operations.source_readings import UNSEEN_LIMIT
 

@@ -30,6 +30,7 @@ class Outcome(NamedTuple):
     attempt: int
     """Its number: 1, 2, …"""
     is_replay: bool
+    by_catch_up: bool
     ends_delivery: bool
     asks_to_switch_off: bool
 

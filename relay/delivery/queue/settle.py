@@ -89,6 +89,9 @@ def _tell_catch_up(
         ledger.note_failures(failed, since=earliest - timedelta(seconds=1))  # stored times are rounded
     if succeeded := {claim.destination for claim, state, _ in covered if state == State.DELIVERED}:
         ledger.note_successes(succeeded)
+    for claim, state, _ in covered if policy.test_type else ():
+        if state == State.DELIVERED and claim.event_type == policy.test_type:
+            ledger.probe_now(claim.destination)
 
 
 def _finish_or_retry(changes: Changes, claim: Claim, sent: Sent) -> None:
@@ -138,6 +141,7 @@ def _update_destinations(channel: Channel, attempts: Collection[tuple[Claim, Sen
                 claim.delivery,
                 attempt=claim.attempts + 1,
                 is_replay=bool(claim.replay_of),
+                by_catch_up=bool(claim.single_attempt),
                 ends_delivery=claim.delivery in finished,
                 asks_to_switch_off=route.policy.is_asked_to_switch_off(result),
             )

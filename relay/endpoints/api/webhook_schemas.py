@@ -8,6 +8,7 @@ from relay.endpoints.api.schemas import Incoming, Time, described
 from relay.endpoints.subscriptions import custom_headers, event_types, fields, filters, signing_secrets
 
 _STRINGS = {"type": "string"}
+_SCOPES = {"type": "array", "items": _STRINGS}
 
 
 def _optional(kind: str, description: str, **schema: Any) -> Any:
@@ -78,6 +79,28 @@ class _Settings(Incoming):
         ),
     ] = None
     ordered: Annotated[Any, _optional("boolean", "One request at a time, oldest event first.", examples=[False])] = None
+    auto_recover: Annotated[
+        Any, _optional("boolean", "Once it answers again, what failed in the last 3 days is sent.", examples=[False])
+    ] = None
+    oauth: Annotated[
+        Any,
+        _optional(
+            "object",
+            "The client-credentials grant. `{}` removes it, and so does a `url` on another host. "
+            "`client_secret` may be left out while the host, `token_url` and `client_id` stay the same.",
+            properties={**dict.fromkeys(("token_url", "client_id", "client_secret"), _STRINGS), "scopes": _SCOPES},
+            additionalProperties=False,
+            examples=[None],
+        ),
+    ] = None
+    client_certificate: Annotated[
+        Any,
+        _optional(
+            "string",
+            "For mutual TLS: a chain and its key, in PEM. An empty string removes it, as does a `url` on another host.",
+            examples=[None],
+        ),
+    ] = None
     uid: Annotated[
         Any, _optional("string", "Your own id for it.", maxLength=fields.MAX_UID_LENGTH, examples=["billing"])
     ] = None
@@ -113,6 +136,11 @@ class WebhookChange(_Settings):
         if not isinstance(body, dict):
             return body
         read_only = Webhook.model_fields.keys() - cls.model_fields.keys()
+        if (
+            isinstance(shown := body.get("client_certificate"), dict)
+            and shown.keys() == Certificate.model_fields.keys()
+        ):
+            read_only.add("client_certificate")
         return {name: value for name, value in body.items() if name not in read_only}
 
 
@@ -130,6 +158,17 @@ class Roll(Incoming):
     ] = None
 
 
+class OAuth(BaseModel):
+    token_url: str
+    client_id: str
+    scopes: list[str]
+
+
+class Certificate(BaseModel):
+    subject: str
+    expires_at: Time
+
+
 class Webhook(BaseModel):
     id: int
     uid: str | None
@@ -143,6 +182,9 @@ class Webhook(BaseModel):
     )
     throttle_rate: int | None
     ordered: bool
+    auto_recover: bool
+    oauth: OAuth | None
+    client_certificate: Certificate | None
     metadata: dict[str, str]
     enabled: bool
     failure_count: int = Field(description="Failed attempts in a row.")
@@ -152,7 +194,7 @@ class Webhook(BaseModel):
     contract: str
     created_at: Time
     updated_at: Time
-    warnings: list[str] = Field(description="What to know about the types that it subscribes to.")
+    warnings: list[str] = Field(description="What to know about its event types, and a certificate near its end.")
 
 
 class WebhookWithSecret(Webhook):

@@ -21,6 +21,7 @@ from relay.endpoints.subscriptions import (
     signing_secrets,
     switches,
 )
+from relay.endpoints.subscriptions.credentials import stored_credentials
 
 router = Router(tags=["Endpoints"])
 ONE = "/v1/webhooks/{int:id}"
@@ -96,6 +97,10 @@ def roll_the_secret(request: Request, id: int, options: Roll) -> HttpResponse:
 
 def _serialize(endpoint: Endpoint) -> dict[str, Any]:
     contract = contracts.installed().get(endpoint.contract)
+    oauth, certificate = stored_credentials.oauth_summary(endpoint), stored_credentials.certificate_summary(endpoint)
+    warnings = event_types.warnings(endpoint.events, contract) if contract else []
+    if certificate and certificate.warning:
+        warnings.append(certificate.warning)
     return {
         "id": endpoint.pk,
         "uid": endpoint.uid or None,
@@ -107,6 +112,10 @@ def _serialize(endpoint: Endpoint) -> dict[str, Any]:
         "headers": custom_headers.masked(endpoint.encrypted_headers),
         "throttle_rate": endpoint.throttle_rate,
         "ordered": endpoint.ordered,
+        "auto_recover": endpoint.auto_recover,
+        "oauth": oauth and oauth._asdict(),
+        "client_certificate": certificate
+        and {"subject": certificate.subject, "expires_at": iso(certificate.expires_at)},
         "metadata": endpoint.metadata,
         "enabled": endpoint.enabled,
         "failure_count": endpoint.failure_count,
@@ -116,5 +125,5 @@ def _serialize(endpoint: Endpoint) -> dict[str, Any]:
         "contract": endpoint.contract,
         "created_at": iso(endpoint.created_at),
         "updated_at": iso(endpoint.updated_at),
-        "warnings": event_types.warnings(endpoint.events, contract) if contract else [],
+        "warnings": warnings,
     }

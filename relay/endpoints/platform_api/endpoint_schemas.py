@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from relay.endpoints.contracts import EVERY_TYPE
 from relay.endpoints.errors import Invalid
@@ -19,6 +19,27 @@ from relay.endpoints.platform_api.schemas import (
     use_current_name,
     without_nulls,
 )
+from relay.endpoints.subscriptions.credentials import stored_credentials
+
+
+class OAuthIn(In):
+    model_config = ConfigDict(extra="forbid")
+
+    token_url: str = Field(examples=["https://auth.example.com/token"])
+    client_id: str
+    client_secret: str | None = Field(None, description="It may be left out while the hosts and `clientId` stay.")
+    scopes: Strings | str | None = None
+
+
+class OAuthOut(Out):
+    token_url: str
+    client_id: str
+    scopes: list[str]
+
+
+class CertificateOut(Out):
+    subject: str
+    expires_at: TimeOut
 
 
 class EndpointPatch(In):
@@ -40,11 +61,18 @@ class EndpointPatch(In):
         None, description="Conditions on the payload, which must all hold.", examples=[{"total": {"min": 100}}]
     )
     ordered: bool | None = Field(None, description="One request at a time, oldest message first.")
+    auto_recover: bool | None = Field(
+        None, description="Once it answers again, what failed in the last 3 days is sent."
+    )
+    oauth: OAuthIn | None = Field(None, description="The client-credentials grant. A `url` on another host removes it.")
+    client_certificate: str | None = Field(
+        None, description="For mutual TLS: a chain and its key, in PEM. A `url` on another host removes it."
+    )
     version: Literal[1] | None = Field(None, json_schema_extra={"deprecated": True})
 
     def endpoint_fields(self) -> dict[str, Any]:
         """Returns the given fields under the names that `subscriptions.registry` has for them."""
-        fields = without_nulls(self.given(), "url", "disabled", "secret", "ordered")
+        fields = without_nulls(self.given(), "url", "disabled", "secret", "ordered", "auto_recover")
         fields.pop("version", None)
         use_current_name(fields, "filter_types", "event_types")
         use_current_name(fields, "rate_limit", "throttle_rate")
@@ -53,6 +81,8 @@ class EndpointPatch(In):
             raise Invalid("event_types", "must name at least one event type, or be null for the contract's default")
         if "event_types" in fields:
             fields["events"] = fields.pop("event_types")
+        if self.oauth:
+            fields["oauth"] = self.oauth.given()
         if "disabled" in fields:
             fields["enabled"] = not fields.pop("disabled")
         return fields
@@ -77,6 +107,9 @@ class EndpointOut(Out):
     metadata: dict[str, str]
     filter: JsonObject | None
     ordered: bool
+    auto_recover: bool
+    oauth: OAuthOut | None
+    client_certificate: CertificateOut | None
     version: int
     created_at: TimeOut
     updated_at: TimeOut
@@ -84,6 +117,8 @@ class EndpointOut(Out):
     @classmethod
     def of(cls, endpoint: Endpoint, **more: Any) -> Self:
         types = None if EVERY_TYPE in endpoint.events else endpoint.events
+        oauth = stored_credentials.oauth_summary(endpoint)
+        certificate = stored_credentials.certificate_summary(endpoint)
         return cls(
             id=ids.ENDPOINT.write(endpoint.pk),
             uid=endpoint.uid or None,
@@ -99,6 +134,9 @@ class EndpointOut(Out):
             metadata=endpoint.metadata,
             filter=endpoint.filter or None,
             ordered=endpoint.ordered,
+            auto_recover=endpoint.auto_recover,
+            oauth=OAuthOut(**oauth._asdict()) if oauth else None,
+            client_certificate=CertificateOut(**certificate._asdict()) if certificate else None,
             version=1,
             created_at=endpoint.created_at,
             updated_at=endpoint.updated_at,

@@ -70,6 +70,8 @@ def _count(endpoint: Endpoint, outcomes: Sequence[Outcome]) -> str:
     """Counts on the instance, and stops at the first reason to switch it off."""
     rule = _rule(endpoint)
     for outcome in outcomes:
+        if outcome.cause and outcome.by_catch_up and not _asks_to_stop(outcome, rule):
+            continue  # our own tries to recover an endpoint must not switch it off
         if outcome.cause:
             endpoint.failure_count += 1
             endpoint.failing_since = _failing_since(endpoint.failing_since, outcome.at, rule)
@@ -80,6 +82,10 @@ def _count(endpoint: Endpoint, outcomes: Sequence[Outcome]) -> str:
         if outcome.cause and (reason := _reason_after_failure(endpoint, outcome, rule)):
             return reason
     return ""
+
+
+def _asks_to_stop(outcome: Outcome, rule: SwitchOff) -> bool:
+    return outcome.asks_to_switch_off or outcome.http_status in rule.on_statuses
 
 
 def _failing_since(earlier: datetime | None, failed_at: datetime, rule: SwitchOff) -> datetime:

@@ -14,7 +14,8 @@ from relay.delivery.integration.routes import Hold, Message, Route, Verdict
 from relay.endpoints import contracts, encryption
 from relay.endpoints.contracts import Contract, Signing
 from relay.endpoints.errors import Refusal
-from relay.endpoints.subscriptions import credentials, custom_headers, signing_secrets, switches
+from relay.endpoints.subscriptions import custom_headers, signing_secrets, switches
+from relay.endpoints.subscriptions.credentials import stored_credentials
 from relay.reasons import gettext_noop
 from relay.transport import Credentials
 
@@ -46,6 +47,7 @@ class _Settings(NamedTuple):
     rate_limit: int | None
     failure_count: int
     ordered: bool
+    auto_recover: bool
     encrypted_oauth: str
     encrypted_certificate: str
 
@@ -53,7 +55,7 @@ class _Settings(NamedTuple):
 _SELECT_SETTINGS = """
     SELECT e.id, e.disabled_reason, e.url, COALESCE(a.contract, e.own_contract), a.brand, e.secret, e.old_secrets,
         e.encrypted_headers, COALESCE(e.throttle_rate, a.throttle_rate), e.failure_count, e.ordered,
-        e.encrypted_oauth, e.encrypted_certificate
+        e.auto_recover, e.encrypted_oauth, e.encrypted_certificate
     FROM relay_endpoint e LEFT JOIN relay_account a ON a.id = e.account_id
 """
 
@@ -117,6 +119,7 @@ def _verdict(endpoint: _Settings) -> Verdict:
         credentials=to_show,
         logged_url=endpoint.url,
         ordered=bool(endpoint.ordered),
+        catches_up=bool(endpoint.auto_recover),
     )
 
 
@@ -149,4 +152,4 @@ def _credentials(endpoint: _Settings) -> Credentials | None:
     if not all(encryption.decrypt(text) for text in stored if text):
         raise Refusal(_UNREADABLE_CREDENTIALS)
     certificate = endpoint.encrypted_certificate and encryption.decrypt(endpoint.encrypted_certificate)
-    return Credentials(str(endpoint.id), credentials.decrypt_oauth(endpoint.encrypted_oauth), certificate or "")
+    return Credentials(str(endpoint.id), stored_credentials.decrypt_oauth(endpoint.encrypted_oauth), certificate or "")

@@ -16,7 +16,7 @@ from relay.transport import mask
 # History is open to Viewers. Of any other field, it says only that it changed.
 _PLAIN_FIELDS = (
     *("name", "reference", "email", "language", "contract", "brand", "endpoint_cap", "scopes"),
-    *("description", "events", "channels", "throttle_rate", "ordered", "enabled", "uid"),
+    *("description", "events", "channels", "throttle_rate", "ordered", "auto_recover", "enabled", "uid"),
     *("group_name", "archived", "deprecated", "schemas", "feature_flags"),
 )
 _READERS: dict[str, Callable[[Any], object]] = {

@@ -18,17 +18,16 @@ from relay.endpoints import contracts, encryption
 from relay.endpoints.errors import Conflict
 from relay.endpoints.models import Account, ApiKey, Endpoint
 from relay.endpoints.subscriptions import (
-    client_certificates,
-    credentials,
+    auto_recovery,
     custom_headers,
     event_types,
     fields,
     filters,
-    oauth_clients,
     signals,
     signing_secrets,
     switches,
 )
+from relay.endpoints.subscriptions.credentials import client_certificates, oauth_clients, stored_credentials
 from relay.endpoints.subscriptions.operational_types import OperationalType
 
 _SIMPLE_FIELDS: dict[str, Callable[[Any], Any]] = {
@@ -39,7 +38,17 @@ _SIMPLE_FIELDS: dict[str, Callable[[Any], Any]] = {
     "throttle_rate": fields.clean_throttle_rate,
 }
 # URLs are last, because their check may wait for DNS.
-_COLUMN_FIELDS = (*_SIMPLE_FIELDS, "events", "filter", "headers", "ordered", "client_certificate", "oauth", "url")
+_COLUMN_FIELDS = (
+    *_SIMPLE_FIELDS,
+    "events",
+    "filter",
+    "headers",
+    "ordered",
+    "auto_recover",
+    "client_certificate",
+    "oauth",
+    "url",
+)
 FIELDS = (*_COLUMN_FIELDS, "enabled", "secret")
 
 
@@ -75,7 +84,7 @@ def create(
     if operational:
         endpoint = Endpoint(operational=True, own_contract=contracts.SVIX.name)
     changes = _clean(endpoint, {"url": None, "events": None, **given})
-    for column, value in credentials.to_columns(endpoint, changes.columns).items():
+    for column, value in stored_credentials.to_columns(endpoint, changes.columns).items():
         setattr(endpoint, column, value)
     if changes.enabled is False:
         endpoint.disabled_at, endpoint.disabled_reason = clock.now(), by
@@ -94,6 +103,11 @@ def update(endpoint: Endpoint, given: Mapping[str, Any], *, by: str = switches.B
 def check(endpoint: Endpoint, given: Mapping[str, Any]) -> None:
     """Raises `Invalid` for a value that would be refused. It stores nothing, and the endpoint may be unsaved."""
     _clean(endpoint, given)
+
+
+def check_together(endpoint: Endpoint, given: Mapping[str, Any]) -> None:
+    """Does what `check` does for a whole change, whose credentials must also fit its URL and headers."""
+    stored_credentials.to_columns(endpoint, _clean(endpoint, given).columns)
 
 
 @sql.transaction
@@ -172,10 +186,10 @@ def _clean_column(endpoint: Endpoint, name: str, given: Any) -> tuple[str, Any]:
             headers = custom_headers.clean(given, reserved, endpoint.encrypted_headers)
             return "encrypted_headers", custom_headers.encrypt(headers)
         case "oauth":
-            return name, None if given is None else oauth_clients.clean(given)
+            return name, None if given in (None, {}, []) else oauth_clients.clean(given)
         case "client_certificate":
-            return name, None if given is None else client_certificates.clean(given)
-        case "ordered":
+            return name, None if given in (None, "") else client_certificates.clean(given)
+        case "ordered" | "auto_recover":
             return name, given is not None and fields.clean_flag(given, name)
     return name, _SIMPLE_FIELDS[name](given)
 
@@ -193,12 +207,17 @@ def _save(endpoint: Endpoint, changes: _Changes, by: str) -> None:
     elif changes.enabled is not None:
         switches.switch_off(endpoint.pk, by)
     stored = Endpoint.objects.select_for_update().get(pk=endpoint.pk)
-    columns = credentials.to_columns(stored, columns)
-    if columns.get("url", stored.url) != stored.url:
+    columns = stored_credentials.to_columns(stored, columns)
+    has_new_url = columns.get("url", stored.url) != stored.url
+    if has_new_url:
         # The old URL's failures must not count against the new one.
         columns |= {"failure_count": 0, "failing_since": None}
         _after_commit(_forget_receiver, endpoint.destination)
+    may_be_fixed = has_new_url or stored_credentials.differ(stored, columns)
+    if may_be_fixed:
         _after_commit(recovery.retry_waiting, endpoint.destination)
+    if may_be_fixed or changes.enabled or columns.get("auto_recover"):
+        _after_commit(auto_recovery.start, endpoint.pk)
     if stored.ordered and not columns.get("ordered", True):
         _after_commit(controls.end_order, endpoint.destination)
     Endpoint.objects.filter(pk=endpoint.pk).update(**columns, changed_at=clock.now())

@@ -10,7 +10,8 @@ from django.utils.translation import gettext as _
 from relay.endpoints import encryption
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import Endpoint
-from relay.endpoints.subscriptions import client_certificates, custom_headers
+from relay.endpoints.subscriptions import custom_headers
+from relay.endpoints.subscriptions.credentials import client_certificates
 from relay.transport import OAuthClient, urls
 from relay.transport.result import TransportError
 
@@ -47,7 +48,7 @@ def to_columns(stored: Endpoint, changes: Mapping[str, Any]) -> dict[str, Any]:
     The caller has locked the stored endpoint, so that no other request can move it to another host meanwhile.
     """
     columns = dict(changes)
-    moves = _origin(columns.get("url", stored.url)) != _origin(stored.url)
+    moves = is_another_host(stored, columns.get("url", stored.url))
     if moves or "oauth" in columns:
         client = columns.pop("oauth", None)
         kept = None if moves else decrypt_oauth(stored.encrypted_oauth)
@@ -59,6 +60,16 @@ def to_columns(stored: Endpoint, changes: Mapping[str, Any]) -> dict[str, Any]:
     if columns.get("encrypted_oauth", stored.encrypted_oauth):
         _require_free_header(columns.get("url", stored.url), columns.get("encrypted_headers", stored.encrypted_headers))
     return columns
+
+
+def differ(stored: Endpoint, columns: Mapping[str, Any]) -> bool:
+    """Returns whether the columns hold other credentials than the stored ones. Each encryption gives other text."""
+    names = columns.keys() & {"encrypted_oauth", "encrypted_certificate"}
+    return any(encryption.decrypt(columns[name]) != encryption.decrypt(getattr(stored, name)) for name in names)
+
+
+def is_another_host(stored: Endpoint, url: str) -> bool:
+    return _origin(url) != _origin(stored.url)
 
 
 def _origin(url: str) -> urls.Origin | None:
