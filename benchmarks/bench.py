@@ -2,15 +2,18 @@
 
 import os
 import re
+import subprocess
+import sys
 import time
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection
+from django.db import connection, connections
 
 from benchmarks.nginx import Nginx
 from relay.delivery import sql
 from relay.delivery.models import Worker
+from relay.demo import tables
 from relay.lme.models import Scan
 from tests.support.host import Host
 from tests.support.processes import Relay
@@ -38,6 +41,19 @@ class Bench:
         self.site.reset()
         self.uses_names = False
         self.host = Host(friends=1000)
+
+    def install(self, checkout):
+        """Starts again with empty databases, which that checkout's own migrations have made."""
+        self.stop()
+        connections.close_all()
+        self.site.server.run("DROP DATABASE relay", "CREATE DATABASE relay")
+        self.manage_py = checkout / "manage.py"
+        self.manage("migrate")
+        tables.create()
+        self.host = Host(friends=0)
+
+    def manage(self, *arguments):
+        return subprocess.check_output([sys.executable, self.manage_py, *arguments], env=self.relay.environment)
 
     def url(self, path, name=None):
         return (self.timed if path.startswith("/timed") else self.nginx).url(path, name)

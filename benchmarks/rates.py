@@ -31,14 +31,14 @@ def line(bench, rows=20_000, bots=100, path="/instant", workers=1, history=0, na
         _add_history(history)
     bench.start(workers)
     traffic.write_many(bench, CALLBACKS, rows, owners)
-    return _measure(bench, rows, lambda: bench.rate_of_flags(CALLBACKS, rows, DELIVERED))
+    return measure(bench, rows, lambda: bench.rate_of_flags(CALLBACKS, rows, DELIVERED))
 
 
 def tags(bench, rows=200_000):
     owners = traffic.add_owners(bench, TAGS, 4, "/instant")
     bench.start()
     traffic.write_many(bench, TAGS, rows, owners)
-    return _measure(bench, rows, lambda: bench.rate_of_flags(TAGS, rows, DELIVERED))
+    return measure(bench, rows, lambda: bench.rate_of_flags(TAGS, rows, DELIVERED))
 
 
 def outbox(bench, rows=20_000, **fields):
@@ -46,7 +46,7 @@ def outbox(bench, rows=20_000, **fields):
     bench.start()
     traffic.write_many(bench, OUTBOX, rows, accounts)
     waiting = f"SELECT EXISTS (SELECT 1 FROM {OUTBOX}) OR EXISTS (SELECT 1 FROM relay_queue)"
-    figures = _measure(bench, rows, lambda: bench.rate_until(lambda: not sql.select(waiting)[0][0], rows))
+    figures = measure(bench, rows, lambda: bench.rate_until(lambda: not sql.select(waiting)[0][0], rows))
     assert Delivery.objects.filter(state="delivered").count() == rows
     return figures
 
@@ -54,7 +54,7 @@ def outbox(bench, rows=20_000, **fields):
 def skips(bench, table, rows=200_000):
     bench.start()
     traffic.write_many(bench, table, rows, range(1, 2001))
-    return _measure(bench, rows, lambda: bench.rate_of_flags(table, rows, SKIPPED))
+    return measure(bench, rows, lambda: bench.rate_of_flags(table, rows, SKIPPED))
 
 
 def django_q2(bench, tasks=20_000):
@@ -72,7 +72,7 @@ def django_q2(bench, tasks=20_000):
         cluster.wait()
 
 
-def _measure(bench, rows, rate):
+def measure(bench, rows, rate):
     before, statements, connections = bench.processor_seconds(), bench.statements(), bench.connections()
     figures = {"rate": rate(), "MB": bench.peak_megabytes(), "connections": bench.connections() - connections}
     worker, database = ((now - then) / rows * 1e6 for now, then in zip(bench.processor_seconds(), before, strict=True))
@@ -82,10 +82,10 @@ def _measure(bench, rows, rate):
 
 def _add_history(count):
     sql.execute(
-        "INSERT INTO relay_delivery (uuid, destination, source, reference, event_type, items, lane, write_back, state,"
+        "INSERT INTO relay_delivery (uuid, destination, source, reference, event_type, items, write_back, state,"
         " cause, detail, http_status, attempts, replays, created_at, finished_at)"
         " SELECT CONCAT('00000000-0000-7000-8000-', LPAD(seq, 12, '0')), CONCAT('line:', 1 + seq MOD 100),"
-        " 'callback_event', seq, 'message', 1, 0, 1, 'delivered', '', '', 200, 1, 0, UTC_TIMESTAMP(), UTC_TIMESTAMP()"
+        " 'callback_event', seq, 'message', 1, 1, 'delivered', '', '', 200, 1, 0, UTC_TIMESTAMP(), UTC_TIMESTAMP()"
         f" FROM seq_1_to_{count}"
     )
     each = "FROM relay_delivery"

@@ -7,13 +7,11 @@ import argparse
 from collections import defaultdict
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from statistics import median
 
 from tests.support.servers import find_mariadb
-from tests.support.site import ROOT, Site
+from tests.support.site import Site
 
-OTHER = " (other)"
 # The scenario and its figure, then the scenario and the figure that it is divided by.
 RATIOS = [
     *((name, "rate", "bare", "rate") for name in ("line", "django-q2", "outbox", "outbox-filters", "tags")),
@@ -27,7 +25,6 @@ RATIOS = [
     *((name, "max_ms", "quiet", "p95_ms") for name in ("burst-line", "burst-tags", "burst-friend-info")),
     ("burst-outbox", "max_ms", "quiet-outbox", "p95_ms"),
 ]
-COMPARED_WITH_OTHER = ("rate", "p95_ms", "queries")
 
 
 def repeated_scenarios():
@@ -74,29 +71,23 @@ def single_scenarios():
     }
 
 
-def run(site, scenarios, other_checkout):
+def run(site, scenarios):
     """Takes names with their scenarios, and returns the values of each name's figures."""
     from benchmarks.bench import Bench
 
     results = defaultdict(lambda: defaultdict(list))
     with closing(Bench(site)) as bench:
         for name, scenario in scenarios:
-            checkouts = {name: ROOT}
-            if other_checkout and not name.startswith("bare"):
-                checkouts[name + OTHER] = other_checkout
-            for label, checkout in checkouts.items():
-                bench.reset()
-                bench.manage_py = checkout / "manage.py"
-                figures = scenario(bench)
-                print(f"{label:22}", *(f"{key}={value:,.0f}" for key, value in figures.items()), flush=True)
-                for key, value in figures.items():
-                    results[label][key].append(value)
+            bench.reset()
+            figures = scenario(bench)
+            print(f"{name:22}", *(f"{key}={value:,.0f}" for key, value in figures.items()), flush=True)
+            for key, value in figures.items():
+                results[name][key].append(value)
     return results
 
 
 def print_ratios(results):
-    against_other = [(name, key, name + OTHER, key) for name in results for key in COMPARED_WITH_OTHER]
-    for name, key, base, base_key in RATIOS + against_other:
+    for name, key, base, base_key in RATIOS:
         if key in results.get(name, ()) and base in results:
             value, yardstick = median(results[name][key]), median(results[base][base_key])
             print(f"{name:22} {key} {value:9,.0f} = {value / yardstick:6.2f} of {base} ({yardstick:,.0f})")
@@ -108,7 +99,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="the scenarios to run; see docs/performance.md")
     parser.add_argument("--rounds", type=int, default=3, help="how often the short scenarios run; medians are reported")
-    parser.add_argument("--against", type=Path, metavar="FOLDER", help="run each with another checkout's worker too")
     options = parser.parse_args()
     with closing(
         Site(find_mariadb(), server_options=["--innodb-buffer-pool-size=2G", "--max-connections=400"])
@@ -117,7 +107,7 @@ def main():
         if unknown := set(options.names) - dict(scenarios).keys():
             parser.error(f"there is no scenario {min(unknown)!r}; choose from {', '.join(dict(scenarios))}")
         site.migrate()
-        results = run(site, [each for each in scenarios if each[0] in options.names] or scenarios, options.against)
+        results = run(site, [each for each in scenarios if each[0] in options.names] or scenarios)
     print()
     print_ratios(results)
 
