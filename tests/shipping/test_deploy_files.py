@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-import tomllib
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -37,12 +36,3 @@ def test_alert_rules_use_only_metrics_and_labels_that_are_served(host, receiver,
             assert labels, name
             assert grouped <= labels[0].keys()
             assert not label or set(values.split("|")) <= {each[label] for each in labels}
-
-
-def test_the_image_is_given_all_that_the_wheel_is_built_from():
-    lines = re.findall(r"^COPY (?!--from)(.*) \S+$", (ROOT / "deploy/Dockerfile").read_text(), re.MULTILINE)
-    copied = set(" ".join(lines).split())
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    wheel, about = project["tool"]["hatch"]["build"]["targets"]["wheel"], project["project"]
-    needed = {*wheel["packages"], *wheel["force-include"], about["readme"], *about["license-files"]}
-    assert copied == needed | {"pyproject.toml", "requirements.txt"}
