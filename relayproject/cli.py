@@ -7,13 +7,15 @@ from importlib import import_module
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
-from django.db import DatabaseError, OperationalError
+from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connections
 
 import relay
 from relay.delivery import sql
 from relayproject import env
 
 _HELP = {"help", "--help", "-h"}
+_SERVICES = {"relay_worker", "qcluster", "runserver"}
+_COMMAND_SECONDS = 600
 
 
 def main() -> None:
@@ -28,7 +30,7 @@ def main() -> None:
             from relay.demo import sandbox
 
             stack.enter_context(sandbox.entered())
-        _run()
+        _run(command)
 
 
 def load_settings() -> None:
@@ -38,9 +40,18 @@ def load_settings() -> None:
         print(f"warning: {name} is not a setting, and is ignored. Did you mean {meant}?", file=sys.stderr)
 
 
-def _run() -> None:
+def _allow_long_statements() -> None:
+    """A command may count a long history, which a service never does."""
+    options = connections.settings[DEFAULT_DB_ALIAS]["OPTIONS"]
+    if "read_timeout" in options:
+        options["read_timeout"] = max(options["read_timeout"], _COMMAND_SECONDS)
+
+
+def _run(command: str) -> None:
     try:
         load_settings()
+        if command not in _SERVICES:
+            _allow_long_statements()
         execute_from_command_line(sys.argv)
     except ImproperlyConfigured as error:
         sys.exit(f"error: {error}")

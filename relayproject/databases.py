@@ -35,9 +35,9 @@ def configure(default_file: Path, host_time_zone: str) -> dict[str, Database]:
     host = host or own
     return {
         # django-q2 reconnects at every poll unless connections may be kept.
-        "default": own | {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True},
-        "host": _as_host(host, host_time_zone),
-        "callback": _as_host(callback or host, host_time_zone),
+        "default": _with_time_limit(own, 30) | {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True},
+        "host": _with_time_limit(host, 15) | {"TIME_ZONE": host_time_zone},
+        "callback": _with_time_limit(callback or host, 15) | {"TIME_ZONE": host_time_zone},
     }
 
 
@@ -71,6 +71,9 @@ def _parse(url: str, setting: str) -> Database:
     else:
         raise ImproperlyConfigured(f"{setting} names MySQL, but mysqlclient is missing. Install the `mysql` extra.")
     options |= _options(database.get("OPTIONS", {}), setting)
+    is_tcp = database["HOST"] not in ("", "localhost") and not database["HOST"].startswith("/")
+    if is_tcp and "ssl" not in options:  # with certificate files, the client library uses TLS already
+        options.setdefault("ssl_mode", "PREFERRED")
     zone = _session_time_zone(str(options.pop("time_zone", "")), setting)
     return database | {"OPTIONS": options, "SETTING": setting, "SESSION_TIME_ZONE": zone}
 
@@ -106,8 +109,9 @@ def _options(query: dict[str, Any], setting: str) -> dict[str, Any]:
     return options
 
 
-def _as_host(database: Database, time_zone: str) -> Database:
-    database = deepcopy(database) | {"TIME_ZONE": time_zone}
+def _with_time_limit(database: Database, seconds: int) -> Database:
+    """Returns a copy in which a statement fails if the server stays silent, unless the URL sets its own limits."""
+    database = deepcopy(database)
     if database["ENGINE"] == MYSQL:
-        database["OPTIONS"] = {"read_timeout": 15, "write_timeout": 15} | database["OPTIONS"]
+        database["OPTIONS"] = {"read_timeout": seconds, "write_timeout": seconds} | database["OPTIONS"]
     return database

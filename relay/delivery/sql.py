@@ -15,8 +15,8 @@ T = TypeVar("T")
 LOCK_WAIT_TIMEOUT, DEADLOCK = 1205, 1213
 _SELECTS_PER_UNION = 400  # SQLite allows 500
 _NO_TABLE, _NO_COLUMN, _DENIED = 1146, 1054, (1142, 1143)
-# Every server that we support takes this much in one packet.
-_STATEMENT_BYTES = 3 * 1024 * 1024
+_MOST_STATEMENT_BYTES = 3 * 1024 * 1024
+_UPSERT = " ON DUPLICATE KEY UPDATE "
 
 
 def select(statement: str, params: Sequence[Any] = (), using: str = DEFAULT_DB_ALIAS) -> Sequence[Any]:
@@ -44,9 +44,20 @@ def insert(
             cursor.executemany(f"{start}({marks(rows[0])}){suffix}", rows)
             return
         literals = [_literals(column, connections[using].connection.literal) for column in zip(*rows, strict=True)]
-        for batch in batches_by_size(map(b",".join, zip(*literals, strict=True)), len, _STATEMENT_BYTES):
-            values = b"(%b)" % b"),(".join(batch)
+        if suffix.startswith(_UPSERT) and _has_row_aliases():
+            suffix = f" AS new ({', '.join(_inserted(name.strip(' `')) for name in columns.split(','))}){suffix}"
+        tuples = map(b"(%b),".__mod__, map(b",".join, zip(*literals, strict=True)))
+        for batch in batches_by_size(tuples, len, statement_bytes(using) - len(start) - len(suffix)):
+            values = b"".join(batch).removesuffix(b",")
             cursor.execute(start.encode() + values + suffix.encode())  # type: ignore[arg-type]
+
+
+def statement_bytes(using: str = DEFAULT_DB_ALIAS) -> int:
+    """Returns how large a statement of many rows should be. A small `max_allowed_packet` lowers it."""
+    if not is_mysql(using):
+        return _MOST_STATEMENT_BYTES
+    connections[using].ensure_connection()
+    return min(_MOST_STATEMENT_BYTES, int(connections[using].connection.max_packet) - 1024)
 
 
 def _literals(column: Sequence[Any], escape: Callable[[Any], bytes]) -> list[bytes]:
@@ -86,13 +97,20 @@ def or_keep_greater(column: str) -> str:
 
 def _or_set(assignments: Sequence[str]) -> str:
     """Returns the clause that changes the row with the same key, in place of an insert."""
-    start = "ON DUPLICATE KEY UPDATE" if is_mysql() else "ON CONFLICT DO UPDATE SET"
-    return f" {start} {', '.join(assignments)}"
+    return (_UPSERT if is_mysql() else " ON CONFLICT DO UPDATE SET ") + ", ".join(assignments)
 
 
 def _inserted(column: str) -> str:
     """Returns how that clause names the value which was to be inserted."""
-    return f"VALUES({column})" if is_mysql() else f"excluded.{column}"
+    if not is_mysql():
+        return f"excluded.{column}"
+    return f"new_{column}" if _has_row_aliases() else f"VALUES({column})"
+
+
+def _has_row_aliases() -> bool:
+    """MySQL has deprecated `VALUES()` in favour of an alias for the new row. MariaDB has no such alias."""
+    server: Any = connection
+    return not server.mysql_is_mariadb and bool(server.mysql_version >= (8, 0, 19))
 
 
 def delete(table: str, column: str, ids: Iterable[int]) -> None:

@@ -1,14 +1,16 @@
-"""Django's MySQL backend, adapted to tables that other programs write, and to servers that others have configured."""
+"""Django's MySQL backend, adapted to tables that other programs write, and servers that others configure and move."""
 
 from functools import partial
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
-from django.db import DEFAULT_DB_ALIAS, NotSupportedError, OperationalError
+from django.db import DEFAULT_DB_ALIAS, Error, NotSupportedError, OperationalError
 from django.db.backends.mysql import base, features
 from django.utils.functional import cached_property
 from MySQLdb.constants import CR, ER, FIELD_TYPE, FLAG
 
+from relay.delivery.health.database_faults import READ_ONLY, UNREACHABLE, DatabaseFault
+from relayproject.mysql.driver import Connection
 from relayproject.mysql.schema import DatabaseSchemaEditor
 
 # MySQL stores halves of surrogate pairs, which Python refuses to decode. One such row would fail a whole query.
@@ -42,13 +44,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
         try:
             connection = self._open(conn_params)
         except self.Database.OperationalError as error:
-            raise OperationalError(
-                f"The database in {self.settings_dict['SETTING']} cannot be reached: {error.args[-1]}. "
-                "Check that setting, and that the server is running."
-            ) from None
+            detail = f"{error.args[-1]}. Check that setting, and that the server is running."
+            raise DatabaseFault(UNREACHABLE, self.settings_dict["SETTING"], detail) from None
         connection.converter |= dict.fromkeys((FIELD_TYPE.STRING, FIELD_TYPE.VAR_STRING, FIELD_TYPE.BLOB), _TEXT)
         try:
             self._require_tls(connection, conn_params.get("ssl_mode"))
+            self._require_primary(connection)
             self._set_time_zone(connection)
         except Exception:
             connection.close()
@@ -65,21 +66,50 @@ class DatabaseWrapper(base.DatabaseWrapper):
         with self.cursor() as cursor:
             cursor.execute(f"SET SESSION {', '.join(assignments)}")
 
+    def is_usable(self) -> bool:
+        """Runs before a request's first query, and every few seconds in a worker.
+
+        After a switchover the old primary keeps its connections and answers pings, so this asks if it takes writes.
+        """
+        if self.connection.is_distrusted:
+            return False
+        try:
+            self.connection.read_state()
+        except (Error, self.Database.Error):
+            return False
+        if self.connection.is_read_only and not self.settings_dict.get("MAY_BE_REPLICA"):
+            self.connection.distrust()
+        # Even where a replica will do, this one may be a former primary. A new connection follows the address.
+        return not self.connection.is_read_only
+
+    def close_if_health_check_failed(self) -> None:
+        """Django calls this before each statement."""
+        if self.connection is not None and self.autocommit and self.connection.is_distrusted:
+            self.close()
+        super().close_if_health_check_failed()
+
     def check_database_version_supported(self) -> None:
         try:
             super().check_database_version_supported()
         except NotSupportedError as error:
             raise ImproperlyConfigured(f"{self.settings_dict['SETTING']} needs a newer server: {error}") from None
 
-    def _open(self, params: dict[str, Any]) -> Any:
+    def _open(self, params: dict[str, Any]) -> Connection:
         """Connects. For PREFERRED it tries TLS first, since MariaDB's client library would never use it."""
         if params.get("ssl_mode") == "PREFERRED":
             try:
-                return super().get_new_connection(params | {"ssl_mode": "REQUIRED"})
+                return Connection(self.settings_dict["SETTING"], **params | {"ssl_mode": "REQUIRED"})
             except self.Database.OperationalError as error:
                 if error.args[0] != CR.SSL_CONNECTION_ERROR:
                     raise
-        return super().get_new_connection(params)
+        return Connection(self.settings_dict["SETTING"], **params)
+
+    def _require_primary(self, connection: Connection) -> None:
+        """Refuses a read-only server, whose data may be old. An account that could write there is refused too."""
+        connection.read_state()
+        if connection.is_read_only and not self.settings_dict.get("MAY_BE_REPLICA"):
+            detail = "it is a replica, or a switchover is under way. That setting must lead to the primary."
+            raise DatabaseFault(READ_ONLY, self.settings_dict["SETTING"], detail)
 
     def _require_tls(self, connection: Any, mode: str | None) -> None:
         """Refuses plain text in a mode that promises TLS. With REQUIRED, MariaDB's client library would allow it."""

@@ -1,9 +1,10 @@
-"""A schema editor that never leaves a table without a primary key.
+"""A schema editor that can list its statements beforehand, and never leaves a table without a primary key.
 
 Managed servers often refuse such a table (`sql_require_primary_key`, or `innodb_force_primary_key` on MariaDB), and an
 ordinary account cannot switch that off. A migration of django-q2 drops a key column and then adds another.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from django.db.backends.mysql import schema
@@ -14,6 +15,28 @@ class DatabaseSchemaEditor(schema.DatabaseSchemaEditor):
         super().__init__(*args, **kwargs)
         self._keys_to_drop: dict[str, str] = {}
         """Maps a table to its key column that a migration has removed."""
+        self._listed: list[str] | None = None
+
+    def statements_of(self, change: Callable[[], None]) -> list[str]:
+        """Returns the statements that `change` asks this editor for, and runs none of them."""
+        self._listed = []
+        try:
+            change()
+            return self._listed
+        finally:
+            self._listed = None
+
+    def execute(self, sql: Any, params: Any = ()) -> None:
+        if self._listed is None:
+            super().execute(sql, params)
+            return
+        with self.connection.cursor() as cursor:
+            self._listed.append(cursor.mogrify(str(sql), params))
+
+    def run_deferred_sql(self) -> None:
+        """Runs what Django would leave for the end of the migration, such as the indexes of a new table."""
+        while self.deferred_sql:
+            self.execute(self.deferred_sql.pop(0), None)
 
     def remove_field(self, model: Any, field: Any) -> None:
         """Leaves a key column in place until the next one is added, or else until the migration ends."""

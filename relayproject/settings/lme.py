@@ -9,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from relay.lme.events.actions import FRIEND_INFO_ACTIONS
 from relay.lme.host.laravel import parse_key
 from relayproject import env
+from relayproject.settings.base import DATABASES
 
 
 def _column(name: str) -> str:
@@ -52,6 +53,7 @@ RELAY_FLAG_PENDING = {"null": None, "0": 0}[env.choice("RELAY_FLAG_PENDING", "nu
 RELAY_CALLBACK_FLAG_COLUMN = env.read(
     "RELAY_CALLBACK_FLAG_COLUMN", _optional_column, RELAY_FLAG_COLUMN, "a column name or none"
 )
+DATABASES["callback"]["MAY_BE_REPLICA"] = RELAY_CALLBACK_FLAG_COLUMN is None  # the relay then only reads it
 RELAY_FRIEND_INFO_OPTION_COLUMN = env.read(
     "RELAY_FRIEND_INFO_OPTION_COLUMN", _optional_column, None, "a column name or none"
 )

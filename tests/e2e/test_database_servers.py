@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 import trustme
 from django.core.management import call_command
+from django.core.management.commands import migrate as djangos_migrate
 from django.db import OperationalError, connection, connections
 from django.db.backends.mysql.schema import DatabaseSchemaEditor as StockSchemaEditor
 from django.db.migrations.recorder import MigrationRecorder
@@ -51,7 +52,7 @@ def test_a_migration_that_died_without_a_primary_key_finishes(site, empty_databa
         as_released.setitem(connection.settings_dict, "NAME", "fresh")
         as_released.setattr(connection, "SchemaEditorClass", StockSchemaEditor)
         with pytest.raises(OperationalError, match="primary key"):
-            call_command("migrate", "django_q", verbosity=0)
+            call_command(djangos_migrate.Command(), "django_q", verbosity=0)
     relay.env["DATABASE_URL"] = empty_database
     result = relay.run("migrate")
     assert result.returncode == 0, result.stderr

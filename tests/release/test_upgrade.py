@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 from django.contrib.auth.models import User
 from django.contrib.contenttypes.models import ContentType
-from django.core.management import call_command
 from django.db import connection, connections
 from django.db.models import F
 from django_q.models import OrmQ, Schedule
@@ -21,6 +20,7 @@ from relay.delivery.models import Attempt, Delivery, Pause, Queued, ReplayJob, S
 from tests.endpoints.app import Caller
 from tests.endpoints.platform_api.calls import ApiCaller
 from tests.support.host import Host
+from tests.support.killed_migrate import migrate_with_kills
 from tests.support.site import SECRET
 
 pytestmark = [pytest.mark.e2e, pytest.mark.mysql]
@@ -34,6 +34,7 @@ REWRITTEN = {
     "django_q_schedule",
     "relay_alert_email",
     "relay_delivery.lane",
+    "relay_endpoint.disabled_reason",
     "relay_link.friend",
     "relay_link.overwrites",
     "relay_notice",
@@ -116,7 +117,7 @@ def migrate_and_compare_tables(release):
     }
     before = {table: release.rows(table, columns) for table, columns in old.items()}
     waiting_mail = release.rows("relay_notice", ["recipient", "subject", "text"])
-    call_command("migrate", verbosity=0)
+    assert migrate_with_kills(most_writes=250 if release.version == "1.0.0" else 80)
     assert waiting_mail
     assert waiting_mail <= release.rows("relay_email", ["recipient", "subject", "text"])
     changed = {table: rows - release.rows(table, old[table]) for table, rows in before.items()}

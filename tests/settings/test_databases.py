@@ -74,7 +74,8 @@ def test_other_ways_to_write_a_url(load, url, expected):
 def test_options_as_cloud_providers_write_them(load):
     url = "mysql://me:p?w@db.example/relay?ssl-mode=verify_ca&ssl-ca=/etc/ca.pem&connect_timeout=9"
     options = load(DATABASE_URL=url).DATABASES["default"]["OPTIONS"]
-    assert options == {"ssl_mode": "VERIFY_CA", "ssl": {"ca": "/etc/ca.pem"}, "connect_timeout": 9}
+    limits = {"read_timeout": 30, "write_timeout": 30}
+    assert options == {"ssl_mode": "VERIFY_CA", "ssl": {"ca": "/etc/ca.pem"}, "connect_timeout": 9} | limits
 
 
 @pytest.mark.parametrize("password", ["pw", "p@ss?w=rd", "p?w&x#"])

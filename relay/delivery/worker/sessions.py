@@ -15,17 +15,12 @@ _IDLE_SECONDS = 10
 
 
 def set_up() -> None:
-    """Puts time limits on every connection that this process opens from now on."""
-    for alias in connections:
-        if connections[alias].vendor == "mysql":
-            options = connections.settings[alias]["OPTIONS"]
-            options.setdefault("read_timeout", 30)
-            options.setdefault("write_timeout", 30)
+    """Limits the waits of every connection that this process opens from now on."""
     connection_created.connect(_limit_waits)
 
 
 def keep_alive() -> None:
-    """Pings this thread's connections and drops the dead ones."""
+    """Drops those of this thread's connections whose server is gone, silent or read-only."""
     for connection in connections.all(initialized_only=True):
         if connection.connection is not None and not connection.is_usable():
             connection.close()
