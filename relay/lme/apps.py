@@ -45,9 +45,9 @@ class LmeConfig(IntegrationConfig):
         return [MenuEntry(_("Trace"), reverse("admin:lme_botsetting_trace"), "delivery.view_delivery")]
 
     def overview_panels(self) -> Iterable[Panel]:
-        from relay.lme.catch_up import panel
+        from relay.lme.admin import catch_up_panel
 
-        return [panel.overview_panel()] if policies.catch_up() else []
+        return [catch_up_panel.overview_panel()] if policies.catch_up() else []
 
     def metrics(self) -> Iterable[Sample]:
         from relay.delivery.catch_up import progress

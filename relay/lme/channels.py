@@ -23,12 +23,12 @@ from relay.delivery.replays.catching_up import Scheduler
 from relay.delivery.worker import binary_log
 from relay.lme import policies
 from relay.lme.bots import bot_settings
-from relay.lme.catch_up import revisions
 from relay.lme.events import payload, subjects
 from relay.lme.host import schema
 from relay.lme.host.laravel import UnreadableSecret
 from relay.lme.host.tables import Callbacks, FriendInfo, History, SourceTable, Tags
 from relay.lme.intake.source import Intake
+from relay.lme.late import revisions
 from relay.lme.models import Bot, BotSetting, ErrorRow, Link
 from relay.lme.models.host import MAIN
 from relay.lme.writeback import error_rows

@@ -14,12 +14,12 @@ from relay.languages import zoned_time
 from relay.lme import policies
 from relay.lme.bots import bot_settings
 from relay.lme.bots.bot_settings import ChannelColumns
-from relay.lme.catch_up import superseded
-from relay.lme.catch_up.superseded import Change, Subject
 from relay.lme.host import wall_clock
 from relay.lme.host.tables import History
 from relay.lme.intake import audit
 from relay.lme.intake.source import Intake
+from relay.lme.late import superseded
+from relay.lme.late.superseded import Change, Subject
 from relay.lme.models import ErrorRow, Link, OpenRange, Scan
 from relay.lme.skip_reasons import SkipHistory
 from relay.lme.trace import waiting

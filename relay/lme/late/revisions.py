@@ -9,10 +9,10 @@ from relay.delivery.catch_up import ledger
 from relay.delivery.integration.channel import Revision, number_of
 from relay.delivery.models import Delivery
 from relay.delivery.queue import bodies
-from relay.lme.catch_up import superseded
-from relay.lme.catch_up.superseded import Change, Subject
 from relay.lme.events import payload
 from relay.lme.host.tables import History
+from relay.lme.late import superseded
+from relay.lme.late.superseded import Change, Subject
 from relay.lme.models import Link
 
 _BODY_BYTES_PER_STEP = 2 * 1024 * 1024

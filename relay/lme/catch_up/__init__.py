@@ -1,1 +1,0 @@
-"""Replaying failed deliveries once their receiver is back, without the events that newer ones have superseded."""
