@@ -1,6 +1,6 @@
 """Plain SQL for the paths that every delivery takes, where the ORM would cost more than the request does."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -179,6 +179,11 @@ def union(selects: Iterable[str]) -> str:
 
 def numbers(values: Iterable[int]) -> str:
     return ",".join(map(int.__repr__, values)) or "NULL"
+
+
+def by_id(column: str, values: Mapping[int, int]) -> str:
+    """Returns SQL for a number that depends on the id in this column. It is NULL for any other id."""
+    return f"CASE {column} {' '.join(f'WHEN {pk:d} THEN {value:d}' for pk, value in values.items())} END"
 
 
 def marks(values: Sequence[Any]) -> str:

@@ -11,7 +11,7 @@ import pytest
 from django.db import connections
 from django.utils.encoding import force_str
 
-from relay.delivery.models import Attempt, Queued, Unreported
+from relay.delivery.models import Delivery, Queued, Unreported
 from relay.delivery.queue import claims
 from relay.lme.intake.packing import Packer
 from relay.lme.writeback import error_rows
@@ -36,7 +36,11 @@ def assert_done_once(host, receiver):
     assert host.errors() == [(1, 2, 1, "tag", "SERVER_ERROR", 500)]
     assert [host.setting(1, f"{prefix}consecutive_failure_count") for prefix in ("", "notify_")] == [0, 1]
     assert len({(request.delivery_id, request.body) for request in receiver.requests}) == 2
-    assert (Attempt.objects.count(), Queued.objects.count(), Unreported.objects.count()) == (4, 0, 0)
+    assert (
+        sum(Delivery.objects.values_list("attempts", flat=True)),
+        Queued.objects.count(),
+        Unreported.objects.count(),
+    ) == (4, 0, 0)
 
 
 class Crash(BaseException):
@@ -153,7 +157,7 @@ def test_a_worker_frozen_past_its_claim_cannot_settle_it(host, receiver, relay):
     frozen.send_signal(signal.SIGCONT)
     frozen.terminate()
     assert frozen.wait(60) == 0
-    assert (host.flags(), list(Attempt.objects.values_list("http_status", flat=True))) == ([DELIVERED], [200])
+    assert (host.flags(), list(Delivery.objects.values_list("attempts", "http_status"))) == ([DELIVERED], [(1, 200)])
     assert len({request.delivery_id for request in receiver.requests}) == 1
 
 

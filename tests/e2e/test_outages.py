@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from django.db import connections
 
-from relay.delivery.models import Attempt, Worker
+from relay.delivery.models import Delivery, Worker
 from tests.support.host import CALLBACKS, DELIVERED, SKIPPED, TAGS, ago, numbered
 from tests.support.receiver import hang
 from tests.support.tcp_proxy import TcpProxy
@@ -55,7 +55,7 @@ def test_without_the_main_database_no_attempt_is_used_and_no_row_is_skipped(host
     assert (host.flags(), "working again" in relay.log) == ([DELIVERED, None], False)
     proxy.state = "up"
     wait_until(lambda: host.flags() == [DELIVERED] * 2)
-    assert Attempt.objects.count() == 2
+    assert list(Delivery.objects.values_list("attempts", flat=True)) == [1, 1]
 
 
 @pytest.mark.own_database

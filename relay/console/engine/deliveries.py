@@ -19,7 +19,7 @@ from relay.console.frame.pages import Pages
 from relay.console.frame.responses import database_down, show
 from relay.delivery.integration.registry import active_sources
 from relay.delivery.models import Attempt, Delivery, Unreported
-from relay.delivery.queue import bodies, controls
+from relay.delivery.queue import bodies, controls, first_attempts
 from relay.operations import delivery_search, explanations
 from relay.operations.delivery_search import WINDOW
 from relay.operations.paging import Search
@@ -123,6 +123,8 @@ def _attempts(request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
         (attempt, bytes(attempt.reply).decode(errors="replace") if attempt.reply and may_read else "")
         for attempt in everything.filter(pk__in=page.ids).order_by("-pk")
     ]
+    if only_attempt := first_attempts.kept_in(delivery):
+        attempts.insert(0, (only_attempt, ""))
     return {"attempts": attempts, "page": page, **lists.rows_after(page, everything)}
 
 

@@ -37,6 +37,9 @@ class Delivery(models.Model):
     created_at = models.DateTimeField()
     attempted_at = models.DateTimeField(null=True, blank=True, help_text="The end of the latest attempt.")
     finished_at = models.DateTimeField(null=True, blank=True)
+    only_attempt_ms = models.IntegerField(
+        null=True, db_default=None, help_text="How long its only attempt took, if that has no row of its own."
+    )
     event_id = models.CharField(max_length=36, blank=True, db_default="", help_text="For a signer that sends it.")
     content_type = models.CharField(max_length=255, null=True, blank=True, help_text="Null for JSON.")
     body_of = models.BigIntegerField(null=True, blank=True, help_text="The delivery whose stored body it shares.")
@@ -76,6 +79,7 @@ class Body(models.Model):
 
     delivery = models.OneToOneField(Delivery, models.DO_NOTHING, primary_key=True, db_constraint=False)
     content = models.BinaryField()
+    full_size = models.IntegerField(null=True, db_default=None, help_text="Set if `content` is compressed with zlib.")
 
     class Meta:
         db_table = "relay_body"

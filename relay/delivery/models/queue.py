@@ -45,6 +45,9 @@ class Queued(models.Model):
     key_digest = models.BigIntegerField(null=True, db_default=None, help_text="Of its destination and ordering key.")
     key_set = models.BinaryField(null=True, help_text="Its ordering keys, if it carries many events.")
     behind = models.BigIntegerField(null=True, db_default=None, help_text="The delivery that it is parked behind.")
+    arrived_with = models.SmallIntegerField(
+        null=True, db_default=None, help_text="The 2xx that it got, if its successor was claimed before it was settled."
+    )
 
     class Meta:
         db_table = "relay_queue"

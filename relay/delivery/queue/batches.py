@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from relay.delivery import sql
 from relay.delivery.models import Delivery
-from relay.delivery.queue import keys
+from relay.delivery.queue import bodies, keys
 
 _KEY_BYTES_READ = 256 * 1024
 """For each destination. In a deeper backlog, events may be packed with others that wait. Their order still holds."""
@@ -61,8 +61,7 @@ def newest(source: str, destinations: Collection[str], most_items: int) -> dict[
 
 def extend(extensions: Sequence[Extension]) -> None:
     """Stores what was added to batches that `newest` has locked."""
-    contents = [(each.delivery, each.body) for each in extensions]
-    sql.insert("relay_body", "delivery_id, content", contents, sql.or_update(["content"]))
+    bodies.store({each.delivery: each.body for each in extensions}, overwrite=True)
     for delivery, body, items, key_set in extensions:
         sql.execute("UPDATE relay_delivery SET items = %s WHERE id = %s", [items, delivery])
         sql.execute(

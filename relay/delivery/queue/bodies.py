@@ -1,11 +1,12 @@
 """Reads and removes the bodies of deliveries. Several deliveries of one event may share a stored body."""
 
+import zlib
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 
-from django.db.models import Q
-from django.db.models.functions import Length
+from django.db.models import IntegerField, Q
+from django.db.models.functions import Coalesce, Length
 
 from relay.delivery import clock, sql
 from relay.delivery.integration.channel import Unbuildable
@@ -14,6 +15,7 @@ from relay.reasons import Reason, gettext_noop
 
 LARGEST_BODY = 6 * 1024 * 1024
 """Escaped, a body can double in size, and must still fit the 16 MiB packet that MariaDB allows by default."""
+_COMPRESSED_FROM = 2048
 _STATEMENT_OVERHEAD = 1024
 
 
@@ -33,11 +35,30 @@ def require_size(content: bytes) -> None:
         raise Unbuildable(Reason(code, size=f"{len(content):,}", limit=f"{largest():,}"))
 
 
+def store(contents: Mapping[int, bytes], *, overwrite: bool = False) -> None:
+    """Stores bodies under their deliveries' keys."""
+    rows = [(delivery, *_packed(content)) for delivery, content in contents.items()]
+    suffix = sql.or_update(["content", "full_size"]) if overwrite else ""
+    sql.insert("relay_body", "delivery_id, content, full_size", rows, suffix)
+
+
+def unpacked(content: bytes | memoryview, full_size: int | None) -> bytes:
+    """Returns the body that a row of `relay_body` holds."""
+    return bytes(content) if full_size is None else zlib.decompress(content, bufsize=full_size)
+
+
+def _packed(body: bytes) -> tuple[bytes, int | None]:
+    """Returns the `content` and `full_size` of a body's row."""
+    if len(body) >= _COMPRESSED_FROM and len(compressed := zlib.compress(body, level=1)) < len(body):
+        return compressed, len(body)
+    return body, None
+
+
 def read(deliveries: Collection[int]) -> dict[int, bytes]:
     """Returns the body of each delivery that has one."""
     body_ids = _body_ids(deliveries)
-    stored = Body.objects.filter(pk__in=set(body_ids.values())).values_list("pk", "content")
-    contents = {pk: bytes(content) for pk, content in stored}
+    stored = Body.objects.filter(pk__in=set(body_ids.values())).values_list("pk", "content", "full_size")
+    contents = {pk: unpacked(content, full_size) for pk, content, full_size in stored}
     return {delivery: contents[pk] for delivery, pk in body_ids.items() if pk in contents}
 
 
@@ -59,7 +80,8 @@ def sent_by(attempts: Collection[Attempt]) -> dict[int, bytes]:
 def sizes(deliveries: Collection[int]) -> dict[int, int]:
     """Returns the size in bytes of each delivery's body, if it has one."""
     body_ids = _body_ids(deliveries)
-    found = dict(Body.objects.filter(pk__in=set(body_ids.values())).values_list("pk", Length("content")))
+    size = Coalesce("full_size", Length("content"), output_field=IntegerField())
+    found = dict(Body.objects.filter(pk__in=set(body_ids.values())).values_list("pk", size))
     return {delivery: found[pk] for delivery, pk in body_ids.items() if pk in found}
 
 
@@ -72,7 +94,7 @@ def replace(delivery: int, content: bytes) -> None:
     """Gives a delivery another body, and keeps the old one if an attempt sent it. No other delivery may share it."""
     if Delivery.objects.filter(pk=delivery, attempts__gt=0).exists():
         EarlierBody.objects.create(delivery_id=delivery, replaced_at=clock.now(), content=read([delivery])[delivery])
-    Body.objects.filter(pk=delivery).update(content=content)
+    store({delivery: content}, overwrite=True)
     sql.execute("UPDATE relay_queue SET size = %s WHERE delivery_id = %s", [len(content), delivery])
 
 

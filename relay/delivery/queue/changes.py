@@ -50,6 +50,7 @@ class RowUpdates:
         self._table, self._key = table, key
         self._values: dict[int, dict[str, Any]] = defaultdict(dict)
         self._steps: dict[int, dict[str, int]] = defaultdict(dict)
+        self._own: dict[str, dict[int, int]] = defaultdict(dict)
 
     def set(self, row: int, **values: Any) -> None:
         self._values[row].update(values)
@@ -57,6 +58,10 @@ class RowUpdates:
     def add(self, row: int, **steps: int) -> None:
         """Adds to numeric columns of a row for which `set` is also called."""
         self._steps[row].update(steps)
+
+    def set_own(self, row: int, column: str, value: int) -> None:
+        """Sets a number that differs from row to row. Rows that share an UPDATE and have no such value get NULL."""
+        self._own[column][row] = value
 
     def save(self) -> None:
         rows_by_change = defaultdict(list)
@@ -67,6 +72,9 @@ class RowUpdates:
 
     def _update(self, rows: list[int], values: Mapping[str, Any], steps: Mapping[str, int]) -> None:
         assignments = [f"{column} = %s" for column in values] + [f"{column} = {column} + %s" for column in steps]
+        for column, by_row in self._own.items():
+            if own := {row: by_row[row] for row in rows if row in by_row}:
+                assignments.append(f"{column} = {sql.by_id(self._key, own)}")
         sql.execute(
             f"UPDATE {sql.by_key(self._table)} SET {', '.join(assignments)} WHERE {self._key} IN ({sql.numbers(rows)})",
             [*values.values(), *steps.values()],
@@ -90,7 +98,10 @@ class Changes:
 
     def record_attempt(self, claim: Claim, row: AttemptRow, started: datetime, ended: datetime) -> None:
         """Adds an attempt to the delivery's log. `retry` or `finish` must follow."""
-        self._attempts.append(row)
+        if row.cause or row.url or claim.attempts or claim.replay_of:
+            self._attempts.append(row)
+        else:
+            self._deliveries.set_own(claim.delivery, "only_attempt_ms", row.milliseconds)
         self._stats.attempted(claim.source, row.cause)
         if not claim.attempts:
             self._stats.waited(claim.source, started - sql.aware(claim.queued_at))

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from relay.delivery import clock, sql
+from relay.delivery.queue import bodies
 
 IN_FLIGHT = "(token IS NOT NULL AND due_at > %s)"
 """`Queued.is_in_flight` in SQL. Its parameter is the present time."""
@@ -29,6 +30,7 @@ class Claim(NamedTuple):
     skip_superseded: bool
     single_attempt: bool
     key_digest: int | None
+    arrived_with: int | None
     uuid: str
     ordering_key: str
     event_type: str
@@ -46,9 +48,13 @@ def claim(ids: Collection[int], duration: timedelta, *, with_bodies: bool = True
     return load(ids, f"token = {token}", with_bodies=with_bodies) if token else []
 
 
+def new_token() -> int:
+    return secrets.randbits(62) + 1
+
+
 def mark(ids: Collection[int], duration: timedelta) -> int | None:
     """Does the writing part of `claim`. Returns the token, or None if other workers had taken them all."""
-    now, token = clock.now(), secrets.randbits(62) + 1
+    now, token = clock.now(), new_token()
     won = ids and sql.execute(
         f"UPDATE {sql.by_key('relay_queue')} SET token = %s, due_at = %s, claims = claims + 1, is_open = 0"
         f" WHERE delivery_id IN ({sql.numbers(ids)}) AND due_at <= %s",
@@ -59,17 +65,18 @@ def mark(ids: Collection[int], duration: timedelta) -> int | None:
 
 def load(ids: Collection[int], condition: str = "TRUE", *, with_bodies: bool = False) -> list[Claim]:
     """Reads queued deliveries, oldest first."""
-    body, join = "NULL", ""
+    body, join = "NULL, NULL", ""
     if with_bodies:
-        body, join = "content", "LEFT JOIN relay_body b ON b.delivery_id = COALESCE(d.body_of, d.id)"
+        body, join = "content, full_size", "LEFT JOIN relay_body b ON b.delivery_id = COALESCE(d.body_of, d.id)"
     rows = sql.select(
         "SELECT d.id, token, q.destination, q.source, q.lane, queued_at, claims, q.attempts, held_since, replay_of,"
-        f" job_id, skip_superseded, single_attempt, key_digest, uuid, ordering_key, event_type, event_id,"
+        f" job_id, skip_superseded, single_attempt, key_digest, arrived_with,"
+        " uuid, ordering_key, event_type, event_id,"
         f" content_type, write_back, finished_at, {body}"
         f" FROM relay_queue q JOIN relay_delivery d ON d.id = q.delivery_id {join}"
         f" WHERE q.delivery_id IN ({sql.numbers(ids)}) AND {condition}"
     )
-    return sorted(map(Claim._make, rows))
+    return sorted(Claim._make((*row[:-2], row[-2] and bodies.unpacked(*row[-2:]))) for row in rows)
 
 
 def lock_if_still_claimed(claimed: Sequence[Claim]) -> set[int]:

@@ -128,12 +128,12 @@ def _insert_bodies(stored: Sequence[tuple[int, NewDelivery]]) -> None:
     sharing: dict[tuple[str, int, bytes | None], list[int]] = {}
     for pk, new in stored:
         sharing.setdefault((new.source, new.reference, new.body), []).append(pk)
-    sql.insert("relay_body", "delivery_id, content", [(ids[0], body) for (_, _, body), ids in sharing.items()])
+    bodies.store({ids[0]: body or b"" for (_, _, body), ids in sharing.items()})
     first_of = {pk: ids[0] for ids in sharing.values() for pk in ids[1:]}
     for batch in sql.batches(list(first_of), _SHARED_PER_STATEMENT):
-        cases = " ".join(f"WHEN {pk} THEN {first_of[pk]}" for pk in batch)
+        body_of = sql.by_id("id", {pk: first_of[pk] for pk in batch})
         table = sql.by_key("relay_delivery")
-        sql.execute(f"UPDATE {table} SET body_of = CASE id {cases} END WHERE id IN ({sql.numbers(batch)})")
+        sql.execute(f"UPDATE {table} SET body_of = {body_of} WHERE id IN ({sql.numbers(batch)})")
 
 
 def _insert_queue_rows(stored: Sequence[tuple[int, NewDelivery]], now: datetime) -> None:

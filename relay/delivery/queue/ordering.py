@@ -116,10 +116,9 @@ def _park(places: Sequence[_Place], ordered: Collection[str]) -> set[int]:
     # With this lock, the one ahead cannot end without seeing who is parked behind it.
     still_queued = {place.delivery for place in _read(set(ahead.values()), sql.for_update())}
     if pairs := {pk: first for pk, first in ahead.items() if first in still_queued}:
-        cases = " ".join(f"WHEN {pk:d} THEN {first:d}" for pk, first in pairs.items())
         sql.execute(
-            f"UPDATE {sql.by_key('relay_queue')} SET due_at = NULL, token = NULL, behind = CASE delivery_id {cases} END"
-            f" WHERE delivery_id IN ({sql.numbers(pairs)})"
+            f"UPDATE {sql.by_key('relay_queue')} SET due_at = NULL, token = NULL,"
+            f" behind = {sql.by_id('delivery_id', pairs)} WHERE delivery_id IN ({sql.numbers(pairs)})"
         )
     # Where the one ahead has just ended, another may still be ahead.
     undecided = ahead.keys() - pairs.keys()

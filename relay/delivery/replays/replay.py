@@ -13,7 +13,7 @@ from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, Unbuildable, channel_of
 from relay.delivery.models import Body, Delivery, Lane, Queued, State, Unreported
-from relay.delivery.queue import announcements, bodies, keys
+from relay.delivery.queue import announcements, bodies, first_attempts, keys
 from relay.delivery.queue.announcements import News
 from relay.delivery.queue.stats import StatsBuffer
 
@@ -108,6 +108,7 @@ def _requeue(
     else:
         like_new = [delivery for delivery in deliveries if options.never_sent and delivery.cause == Cause.SWITCHED_OFF]
     _take_back_ends(like_new)
+    first_attempts.move_out(deliveries)
     now, key_sets = clock.now(), _key_sets(deliveries, channels)
     rows = []
     for delivery in deliveries:

@@ -1,6 +1,6 @@
 """Turns the scheduler's grants into claimed deliveries."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import timedelta
 from time import monotonic
@@ -10,10 +10,10 @@ from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, number_of
 from relay.delivery.integration.routes import Drop, Route, Verdict
 from relay.delivery.models import State
-from relay.delivery.queue import claims, due, limited_claims, ordering, revisions, throttles
+from relay.delivery.queue import claims, due, limited_claims, ordering, revisions, successors, throttles
 from relay.delivery.queue.announcements import DueLane
 from relay.delivery.queue.claims import Claim
-from relay.delivery.queue.settle import ClaimResult, Release
+from relay.delivery.queue.settle import ClaimResult, Release, Sent
 from relay.delivery.scheduling import limits
 from relay.delivery.scheduling.limits import Candidate
 from relay.delivery.scheduling.records import Answer, Grant, Slot
@@ -22,6 +22,7 @@ from relay.delivery.scheduling.scheduler import Scheduler
 from relay.delivery.worker.due_work import DueWork
 from relay.delivery.worker.senders import Request
 from relay.reasons import Reason, gettext_noop
+from relay.transport import Result
 
 MOST_INTERRUPTIONS = 10
 CLAIM_MARGIN = timedelta(seconds=10)
@@ -41,6 +42,10 @@ _ERASED = Drop(State.FAILED, Cause.UNBUILDABLE, gettext_noop("Its content was de
 _SUPERSEDED = Drop(State.SKIPPED, Cause.SUPERSEDED, gettext_noop("Newer events have replaced all of its events"))
 
 
+def claim_duration(timeout: timedelta) -> timedelta:
+    return 2 * timeout + CLAIM_MARGIN
+
+
 class ClaimRound:
     """One round of claiming. Claims that lead to no request are passed to `on_unsent`."""
 
@@ -49,7 +54,7 @@ class ClaimRound:
     ) -> None:
         self._channel, self._scheduler, self._work, self._on_unsent = channel, scheduler, work, on_unsent
         self._routes: dict[str, Route] = {}
-        self._routes_expire_at = 0.0
+        self._started_at, self._routes_expire_at = clock.now(), 0.0
         self._found: dict[DueLane, list[Candidate]] = {}
         self._slots: dict[int, Slot] = {}
         """Room that is taken for deliveries which are not yet handed out."""
@@ -114,7 +119,7 @@ class ClaimRound:
         for name, candidates in chosen.items():
             by_timeout[routes[name].policy.timeout][name] = candidates
         for timeout, wanted in by_timeout.items():
-            duration = 2 * timeout + CLAIM_MARGIN
+            duration = claim_duration(timeout)
             limited = {name: own for name, own in wanted.items() if limited_claims.applies(routes[name], own)}
             if ids := [each.delivery for name in wanted if name not in limited for each in wanted[name]]:
                 yield from self._load(claims.mark(ids, duration), ids)
@@ -138,13 +143,17 @@ class ClaimRound:
         smallest_first = sorted(ids, key=lambda pk: self._slots[pk].size)
         for batch in sql.batches_by_size(smallest_first, lambda pk: self._slots[pk].size, _BYTES_PER_LOAD):
             won = claims.load(batch, f"token = {token}", with_bodies=True)
-            sendable = self._with_fresh_routes(self._revised(self._without_unsendable(won)))
-            yield [self._request(claim) for claim in sendable]
+            sendable = self._revised(self._without_unsendable(won))
+            following = self._read_ahead(sendable)
+            sendable = self._with_fresh_routes(sendable)
+            yield [self._request(claim, following.get(claim.delivery)) for claim in sendable]
 
     def _without_unsendable(self, won: Sequence[Claim]) -> list[Claim]:
         sendable = []
         for claim in won:
-            if claim.claims - claim.attempts > MOST_INTERRUPTIONS:
+            if claim.arrived_with and (route := self._routes.get(claim.destination)):
+                self._on_unsent(claim, Sent(clock.now(), clock.now(), Result(claim.arrived_with), route))
+            elif claim.claims - claim.attempts > MOST_INTERRUPTIONS:
                 self._on_unsent(claim, _TOO_OFTEN)
             elif claim.body is None:
                 self._on_unsent(claim, _ERASED)
@@ -180,10 +189,19 @@ class ClaimRound:
                     self._on_unsent(claim, Release())
         return [claim for claim in won if claim.destination in self._routes]
 
-    def _request(self, claim: Claim) -> Request:
+    def _read_ahead(self, won: Sequence[Claim]) -> dict[int, deque[Claim]]:
+        """Reads the successors of those that have a single key, and no limit that each claim must check."""
+        routes = {name: route for name, route in self._routes.items() if not (route.rate_limit or route.failures)}
+        ordered = {name for name, route in routes.items() if route.ordered}
+        keyed = [
+            each for each in won if each.destination in ordered or (each.ordering_key and each.destination in routes)
+        ]
+        return successors.read_ahead(keyed, ordered, self._started_at)
+
+    def _request(self, claim: Claim, following: deque[Claim] | None) -> Request:
         slot, route = self._slots.pop(claim.delivery), self._routes[claim.destination]
         goes_ahead = slot.tier.uses_reserve or (slot.tier is Tier.QUICK and claim.destination not in self._has_backlog)
-        return Request(claim, route, slot, self._routes_expire_at, has_backlog=not goes_ahead)
+        return Request(claim, route, slot, self._routes_expire_at, not goes_ahead, following)
 
     def _hold_or_drop(self, names: Mapping[str, Verdict]) -> None:
         """Deliveries that will be held or dropped need no room, no body and no order."""

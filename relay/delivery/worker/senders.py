@@ -37,6 +37,8 @@ class Request(NamedTuple):
     """After this, by the monotonic clock, its route is too old to use."""
     has_backlog: bool
     """Requests of destinations without a backlog do not queue behind those that have one."""
+    successors: deque[Claim] | None = None
+    """The next deliveries of its key, which may go by the same route."""
 
     @property
     def is_express(self) -> bool:

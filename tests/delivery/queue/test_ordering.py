@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from relay.delivery.history import erasure
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Attempt, Delivery, Queued, State
-from relay.delivery.queue import bodies, claims, controls, due, ordering
+from relay.delivery.queue import bodies, claims, controls, due, ordering, successors
 from relay.delivery.replays.replay import replay
 from relay.delivery.worker import claim_round
 from tests.endpoints.app import App
@@ -120,6 +120,38 @@ def test_sending_goes_on_when_claiming_takes_longer_than_a_route_lasts(db, recei
     shop.publish(1), shop.publish(2)
     engine.send()
     assert shop.take_sent() == [1, 2]
+
+
+def test_a_key_passes_on_with_few_statements_and_stops_at_a_failure_a_pause_and_a_cancel(shop, engine, clock):
+    ids = [shop.publish(n, "a") for n in range(40)]
+    answer, shop.failing = shop.receiver.default, {30}
+    interruptions = {10: lambda: controls.cancel([ids[11]]), 35: controls.pause}
+
+    def interrupt_and_answer(request):
+        interruptions.get(request.json["data"]["n"], int)()
+        connection.close()
+        answer(request)
+
+    shop.receiver.default = interrupt_and_answer
+    with CaptureQueriesContext(connection) as statements:
+        engine.send()
+    assert shop.take_sent() == [*range(11), *range(12, 31)]
+    assert len(statements) < 8 * 30
+    shop.failing = set()
+    clock.advance(seconds=10)
+    engine.send()
+    assert shop.take_sent() == list(range(30, 36))
+
+
+def test_what_arrived_before_its_worker_died_is_not_sent_again_after_its_successor(shop, engine, clock):
+    first, second = shop.publish(1, "a"), shop.publish(2, "a")
+    (claim,) = claims.claim([first], timedelta(seconds=30))
+    (successor,) = successors.read_ahead([claim], (), clock())[first]
+    assert successors.hand_over([successors.Handover(claim, 204, successor)], 7, timedelta(seconds=30))
+    clock.advance(seconds=31)
+    engine.send()
+    assert shop.take_sent() == [2]
+    assert list(Attempt.objects.order_by("pk").values_list("delivery", "http_status")) == [(first, 204), (second, 200)]
 
 
 def friends_and_actions(request):
