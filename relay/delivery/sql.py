@@ -80,8 +80,12 @@ def _quoted(columns: str) -> str:
 
 def add_up(table: str, key: str, rows: Sequence[Sequence[Any]]) -> None:
     """Adds each row's last item to the `value` of the row with that key."""
-    suffix = _or_set([f"value = value + {_inserted('value')}"])
-    insert(table, f"{key}, value", sorted(map(tuple, rows)), suffix)
+    insert(table, f"{key}, value", sorted(map(tuple, rows)), or_add(["value"]))
+
+
+def or_add(columns: Sequence[str]) -> str:
+    """Returns a suffix for `insert`. It adds these columns to those of a row that has the same key."""
+    return _or_set([f"{column} = {column} + {_inserted(column)}" for column in columns])
 
 
 def or_update(columns: Sequence[str]) -> str:

@@ -27,6 +27,7 @@ from relay.endpoints.publishing import outbox, request_bodies, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, operational, outages, routes
 from relay.endpoints.subscriptions import auto_recovery
+from relay.endpoints.templating import template
 from relay.reasons import gettext_noop
 
 
@@ -96,7 +97,8 @@ class EndpointChannel(Channel):
         if not stored or stored.data is None or not endpoint:
             raise Unbuildable(gettext_noop("Its event or its endpoint is gone"))
         reference = Account.objects.filter(pk=stored.account_id or 0).values_list("reference", flat=True).first()
-        return request_bodies.build(endpoint.contract, stored_events.as_event(stored, reference)).content
+        event = stored_events.as_event(stored, reference)
+        return request_bodies.build(endpoint.contract, event, template.load(endpoint.template_json)).content
 
     def describe(self, destinations: Collection[int]) -> Mapping[int, Description]:
         described = {pk: Description(_("Endpoint %(number)d") % {"number": pk}) for pk in destinations}

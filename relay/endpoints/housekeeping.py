@@ -8,7 +8,7 @@ from django.db.models import Max, QuerySet
 
 from relay.delivery import sql
 from relay.endpoints.models import ListedMessage, PublishedEvent
-from relay.endpoints.publishing import awaited, content
+from relay.endpoints.publishing import awaited, content, usage
 from relay.endpoints.sending import outages
 from relay.endpoints.services import erasure, replies
 from relay.endpoints.subscriptions import switches
@@ -21,8 +21,8 @@ def every_minute() -> bool:
     """Runs the periodic jobs, in workers and in the task cluster alike. Returns True if there may be more to do."""
     switches.sweep()
     replies.purge_expired()
-    more_rows = awaited.stop_waiting()
-    return mail.send_due() or more_rows
+    more_to_do = [awaited.stop_waiting(), usage.add_up_entries(), mail.send_due()]
+    return any(more_to_do)
 
 
 def erase_some() -> bool:
@@ -38,6 +38,7 @@ def purge(before: datetime) -> Iterator[int]:
         content.remove_rows(ids)
         yield len(ids)
     yield outages.purge(before)
+    yield from usage.purge()
     old_listings = ListedMessage.objects.filter(published_at__lt=before)
     for ids in _batches(old_listings, _last_id(old_listings)):
         sql.delete("relay_listed_message", "id", ids)

@@ -6,6 +6,7 @@ Deleting an account, a key or an endpoint cannot be undone, so no group has that
 VIEWER = (
     "endpoints.view_account",
     "endpoints.view_apikey",
+    "endpoints.view_dailyusage",
     "endpoints.view_endpoint",
     "endpoints.view_eventtype",
     "endpoints.view_outboxrow",

@@ -33,6 +33,13 @@ Filter = Annotated[
         examples=[{"order.currency": ["JPY", "VND"], "total": {"min": 100}}],
     ),
 ]
+Template = Annotated[
+    Any,
+    described(
+        description="A JSON value that becomes the body, with placeholders in its strings. `{}` removes it.",
+        examples=[{"text": "Order {{data.id}}: {{type}}", "total": "{{data.total}}"}],
+    ),
+]
 _URL = {"maxLength": fields.MAX_URL_LENGTH, "examples": ["https://example.com/webhooks"]}
 
 
@@ -59,6 +66,7 @@ class _Settings(Incoming):
         ),
     ] = None
     filter: Filter = None
+    template: Template = None
     headers: Annotated[
         Any,
         _optional(
@@ -177,6 +185,7 @@ class Webhook(BaseModel):
     events: list[str]
     channels: list[str] | None
     filter: Filter
+    template: Template
     headers: dict[str, str] = Field(
         description=f"`Authorization`, `X-Api-Key` and `X-Auth-Token` have the value `{custom_headers.MASK}`."
     )

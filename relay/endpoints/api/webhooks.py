@@ -109,6 +109,7 @@ def _serialize(endpoint: Endpoint) -> dict[str, Any]:
         "events": endpoint.events,
         "channels": endpoint.channels or None,
         "filter": endpoint.filter or None,
+        "template": endpoint.template,
         "headers": custom_headers.masked(endpoint.encrypted_headers),
         "throttle_rate": endpoint.throttle_rate,
         "ordered": endpoint.ordered,

@@ -21,8 +21,8 @@ class RawPayload(dict[str, Any]):
 
     def __init__(self, content: bytes, content_type: str, field: str = "data") -> None:
         self.content, self.content_type = content, content_type
-        self.value = _json_or_none(content, field)
-        """The JSON in the bytes, which may also be a list."""
+        self.value = _json_or_text(content, field)
+        """The JSON in the bytes, which may also be a list, or else their text."""
         self.is_object = isinstance(self.value, dict)
         super().__init__(self.value if self.is_object else {})
 
@@ -52,10 +52,10 @@ def as_json(content: bytes) -> Any:
     return value if isinstance(value, dict) else {"raw": content.decode(errors="replace")}
 
 
-def _json_or_none(content: bytes, field: str) -> Any:
+def _json_or_text(content: bytes, field: str) -> Any:
     try:
         return exact_json.loads(content, field)
     except Invalid as invalid:
         if invalid.code == "too_deep":
             raise
-        return None
+        return content.decode()

@@ -12,6 +12,7 @@ from relay.endpoints.models.events import (
 )
 from relay.endpoints.models.portal import PortalAccess
 from relay.endpoints.models.replies import StoredReply
+from relay.endpoints.models.usage import DailyUsage, UsageEntry
 
 __all__ = [
     "CHANNEL",
@@ -20,6 +21,7 @@ __all__ = [
     "AccountErasure",
     "ApiKey",
     "CallCount",
+    "DailyUsage",
     "DeletedEndpoint",
     "Endpoint",
     "EventLabel",
@@ -33,4 +35,5 @@ __all__ = [
     "ReportedOutage",
     "Scope",
     "StoredReply",
+    "UsageEntry",
 ]

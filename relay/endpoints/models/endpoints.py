@@ -49,8 +49,9 @@ class Endpoint(models.Model):
 
     events = models.JSONField(_("event types"))
     channels = models.JSONField(_("channels"), blank=True, default=list, db_default=[])
-    # Text, because MySQL's JSON type would round the numbers. Empty for no filter.
+    # Text, because MySQL's JSON type would round the numbers and reorder the keys. Empty for none.
     filter_json = models.TextField(editable=False, default="", db_default="")
+    template_json = models.TextField(editable=False, default="", db_default="")
 
     # A JSON object, encrypted. Empty for no headers.
     encrypted_headers = models.TextField(editable=False, default="", db_default="")
@@ -91,6 +92,11 @@ class Endpoint(models.Model):
     def filter(self) -> dict[str, Any]:
         """The conditions on an event's data. Write them out with `exact_json.dumps`, which keeps their numbers."""
         return exact_json.loads(self.filter_json.encode(), "filter") if self.filter_json else {}
+
+    @property
+    def template(self) -> Any:
+        """The JSON value that becomes the body, or None. Write it out with `exact_json.dumps`."""
+        return exact_json.loads_stored(self.template_json.encode()) if self.template_json else None
 
     @property
     def enabled(self) -> bool:

@@ -60,6 +60,9 @@ class EndpointPatch(In):
     filter: JsonObject | None = Field(
         None, description="Conditions on the payload, which must all hold.", examples=[{"total": {"min": 100}}]
     )
+    template: Any = Field(
+        None, description="A JSON value that becomes the body.", examples=[{"text": "Order {{data.id}}: {{type}}"}]
+    )
     ordered: bool | None = Field(None, description="One request at a time, oldest message first.")
     auto_recover: bool | None = Field(
         None, description="Once it answers again, what failed in the last 3 days is sent."
@@ -106,6 +109,7 @@ class EndpointOut(Out):
     rate_limit: int | None
     metadata: dict[str, str]
     filter: JsonObject | None
+    template: Any
     ordered: bool
     auto_recover: bool
     oauth: OAuthOut | None
@@ -133,6 +137,7 @@ class EndpointOut(Out):
             rate_limit=endpoint.throttle_rate,
             metadata=endpoint.metadata,
             filter=endpoint.filter or None,
+            template=endpoint.template,
             ordered=endpoint.ordered,
             auto_recover=endpoint.auto_recover,
             oauth=OAuthOut(**oauth._asdict()) if oauth else None,

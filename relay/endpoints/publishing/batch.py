@@ -11,10 +11,10 @@ from relay.endpoints.contracts import Event
 from relay.endpoints.errors import Invalid, Refusal, TooLarge, UnknownType
 from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import ListedMessage
-from relay.endpoints.publishing import fan_out, fan_out_plan, listings, request_bodies, rules
+from relay.endpoints.publishing import fan_out, fan_out_plan, listings, request_bodies, rules, usage
 from relay.endpoints.publishing.drafts import Draft
 from relay.endpoints.publishing.fan_out import Addressed, Details, Target
-from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT, Part, Plan, weight_of
+from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT, Part, Plan, delivery_weights, weight_of
 from relay.endpoints.publishing.repeats import Repeats
 from relay.endpoints.publishing.subscribers import AccountRow, Subscribers
 from relay.endpoints.subscriptions.catalogue import usable_name
@@ -89,6 +89,7 @@ class Batch:
         fan_out.create_deliveries(in_order, keys)
         fan_out_plan.insert(plans)
         listings.store(self._listed)
+        usage.record([accepted.published.event for accepted in self._accepted], in_order)
 
     def _address(self, account: AccountRow, event: Event, details: Details, result: rules.RulesResult) -> _Accepted:
         """Finds who gets the event, and decides whether this batch or a worker creates the deliveries."""
@@ -96,14 +97,12 @@ class Batch:
             raise TooLarge(f"The contract's rules made the event's data larger than {LARGEST_BODY:,} bytes")
         targets = self._targets(event, details) if result.sends_event else []
         published = Addressed(event, targets, details, payload)
-        types = {each.type for each in result.derived}
-        subscribers = {name: self._subscribers.count_for_type(account.id, name) for name in types}
-        derived = [each for each in result.derived if subscribers[each.type]]
-        own_weight = weight_of(len(targets), len(payload))
-        derived_parts = fan_out_plan.cut_derived(event, len(payload), derived, subscribers)
+        deliveries_weight = sum(delivery_weights(targets, len(payload)))
+        own_weight = weight_of(deliveries_weight, len(payload))
+        derived, derived_parts = self._wanted_derived(account, event, len(payload), result.derived)
         derived_weight = sum(part.weight for part in derived_parts)
 
-        is_large = len(targets) + derived_weight > STEP_WEIGHT or self.weight >= _MAX_WEIGHT
+        is_large = deliveries_weight + derived_weight > STEP_WEIGHT or self.weight >= _MAX_WEIGHT
         # An event must not overtake an earlier one of its account, which may have the same ordering key.
         must_wait = account.is_fanning_out or account.id in self._fanning_out
         if (targets or derived) and (is_large or must_wait):
@@ -115,6 +114,19 @@ class Batch:
         accepted = _Accepted(published, self._address_derived(derived, details))
         self.weight += own_weight + derived_weight
         return accepted
+
+    def _wanted_derived(
+        self, account: AccountRow, event: Event, size: int, derived: Sequence[Event]
+    ) -> tuple[list[Event], list[Part]]:
+        """Returns the derived events whose type has a subscriber, and the same events cut into parts."""
+        if not derived:
+            return [], []
+        weights = {
+            name: sum(delivery_weights(self._subscribers.targets_of_type(account.id, name), size))
+            for name in {each.type for each in derived}
+        }
+        wanted = [each for each in derived if weights[each.type]]
+        return wanted, fan_out_plan.cut_derived(event, size, wanted, weights)
 
     def _address_derived(self, derived: Sequence[Event], details: Details) -> list[Addressed]:
         if not derived:

@@ -12,9 +12,10 @@ from relay.delivery.queue.enqueue import NewDelivery, enqueue
 from relay.endpoints.contracts import Event
 from relay.endpoints.formats.exact_json import dumps
 from relay.endpoints.formats.raw_payloads import RawPayload
-from relay.endpoints.models import CHANNEL, SOURCE
+from relay.endpoints.models import CHANNEL, SOURCE, Endpoint
 from relay.endpoints.publishing import labels, request_bodies
 from relay.endpoints.publishing.request_bodies import Body
+from relay.endpoints.templating.template import Template, load
 
 _EVENT_COLUMNS = (
     "uuid, account_id, type, occurred_at, created_at, data, parent_id,"
@@ -29,6 +30,14 @@ class Target(NamedTuple):
     endpoint: int
     contract: str
     off_reason: str = ""
+    template: Template | None = None
+    is_platforms: bool = False
+    """Whether it is the platform's endpoint, rather than the account's."""
+
+    @classmethod
+    def of(cls, endpoint: Endpoint) -> "Target":
+        """Describes an endpoint that is switched on."""
+        return cls(endpoint.pk, endpoint.contract, "", load(endpoint.template_json), not endpoint.account_id)
 
 
 class Details(NamedTuple):
@@ -133,9 +142,10 @@ def _event_row(addressed: Addressed, now: str) -> tuple[Any, ...]:
 
 def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
     event, targets, stored = addressed.event, addressed.targets, addressed.stored_body
-    bodies = {contract: _body_or_reason(contract, event) for contract in {target.contract for target in targets}}
+    bodies: dict[tuple[str, Template | None], Body | Unbuildable] = {}
     for target in targets:
-        built = bodies[target.contract]
+        if (built := bodies.get((target.contract, target.template))) is None:
+            built = bodies[target.contract, target.template] = _body_or_reason(target, event)
         cause, detail = Cause.SWITCHED_OFF.value if target.off_reason else "", target.off_reason
         content, content_type = (None, "") if isinstance(built, Unbuildable) else built
         if isinstance(built, Unbuildable):
@@ -155,8 +165,8 @@ def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
         )
 
 
-def _body_or_reason(contract: str, event: Event) -> Body | Unbuildable:
+def _body_or_reason(target: Target, event: Event) -> Body | Unbuildable:
     try:
-        return request_bodies.build(contract, event)
+        return request_bodies.build(target.contract, event, target.template)
     except Unbuildable as reason:
         return reason

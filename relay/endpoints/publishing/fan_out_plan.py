@@ -1,11 +1,11 @@
 """Cuts a large fan-out into parts, each small enough for one step of a worker. `fan_out_steps` carries them out.
 
-Work is measured as a weight: a delivery weighs 1, and so does each 4 KiB of data.
+Work is measured as a weight: a delivery weighs 1, and so does each 4 KiB of data or of a template's result.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 from relay.delivery import sql
@@ -13,6 +13,7 @@ from relay.delivery.queue.bodies import LARGEST_BODY
 from relay.endpoints.contracts import Event, Member
 from relay.endpoints.errors import TooLarge
 from relay.endpoints.formats.exact_json import dumps, loads_stored
+from relay.endpoints.publishing.fan_out import Target
 
 STEP_WEIGHT = 100
 MAX_DERIVED_BYTES = 128 * 1024 * 1024
@@ -41,12 +42,22 @@ def weight_of(deliveries: int, size: int) -> int:
     return max(deliveries, 1) + size // _BYTES_PER_WEIGHT
 
 
-def cut_derived(event: Event, size: int, derived: Sequence[Event], subscribers: Mapping[str, int]) -> list[Part]:
-    """Packs derived events into parts. `size` is that of the event's data, and `subscribers` counts them by type."""
+def count_for_one_step(weights: Sequence[int]) -> int:
+    """Returns how many of the first weights fit one step. One always does."""
+    return max(sum(total <= STEP_WEIGHT for total in accumulate(weights)), 1)
+
+
+def delivery_weights(targets: Sequence[Target], size: int) -> list[int]:
+    """Returns the weight of each delivery of data with this size. Those without a template share their body."""
+    return [weight_of(1, target.template.likely_size(size)) if target.template else 1 for target in targets]
+
+
+def cut_derived(event: Event, size: int, derived: Sequence[Event], weights: Mapping[str, int]) -> list[Part]:
+    """Packs derived events into parts. `size` is the event's data's, and `weights` weigh each type's deliveries."""
     if not derived:
         return []
     total_bytes = len(derived) * size
-    weight_of_one = weight_of(max(subscribers.values()), size)
+    weight_of_one = weight_of(max(weights.values()), size)
     # A contract may give its events far more data than the published one has.
     first_bytes = len(_pack(event, derived[:1]))
     events_in_a_part = max(STEP_WEIGHT // (weight_of_one + first_bytes // _BYTES_PER_WEIGHT), 1)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
 from django.db.models import Q
@@ -14,7 +13,7 @@ from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import Event, Member
 from relay.endpoints.errors import UnknownAccount
 from relay.endpoints.models import SOURCE, FanOutPart, PublishedEvent
-from relay.endpoints.publishing import fan_out, fan_out_plan, stored_events
+from relay.endpoints.publishing import fan_out, fan_out_plan, stored_events, usage
 from relay.endpoints.publishing.fan_out import Addressed, StoredBody, Target
 from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT
 from relay.endpoints.publishing.subscribers import Subscribers
@@ -40,8 +39,8 @@ def _lock_next_parts(account_id: int) -> list[FanOutPart]:
     waiting = sql.select(
         "SELECT id, weight FROM relay_fan_out WHERE account_id = %s ORDER BY id LIMIT %s", [account_id, STEP_WEIGHT]
     )
-    count = sum(total <= STEP_WEIGHT for total in accumulate(weight for _, weight in waiting))
-    ids = sql.numbers(pk for pk, _ in waiting[: max(count, 1)])
+    count = fan_out_plan.count_for_one_step([weight for _, weight in waiting])
+    ids = sql.numbers(pk for pk, _ in waiting[:count])
     return list(
         FanOutPart.objects.raw(
             "SELECT id, event_id, derived, after_endpoint, last_endpoint"
@@ -58,23 +57,30 @@ class _Step:
         self._subscribers = Subscribers([account_id])
         self._stored = PublishedEvent.objects.in_bulk({part.event_id for part in parts})
         self._to_send: list[Addressed] = []
+        self._weight = 0
         self._unfinished: tuple[FanOutPart, Addressed] | None = None
 
     def add(self, part: FanOutPart) -> bool:
-        """Adds the part's deliveries to the step. False means that only some fitted, and the step is full."""
-        events = self._events(part)
-        if len(events) == 1 and len(events[0].targets) > STEP_WEIGHT:
-            first_slice = events[0]._replace(targets=sorted(events[0].targets)[:STEP_WEIGHT])
+        """Adds the part's deliveries to the step. False means that the step is full, and the part is not done."""
+        if self._weight >= STEP_WEIGHT:  # endpoints have gained templates since the parts were weighed
+            return False
+        events = [addressed for addressed in self._events(part) if addressed.targets]
+        size = len(self._stored[part.event_id].data or b"") if events else 0
+        weights = [weight for each in events for weight in fan_out_plan.delivery_weights(each.targets, size)]
+        self._weight += sum(weights)
+        if len(events) == 1 and (count := fan_out_plan.count_for_one_step(weights)) < len(weights):
+            first_slice = events[0]._replace(targets=events[0].targets[:count])
             self._to_send.append(first_slice)
             self._unfinished = (part, first_slice)
             return False
-        self._to_send += [addressed for addressed in events if addressed.targets]
+        self._to_send += events
         return True
 
     def save(self) -> None:
         keys = {stored.uuid: pk for pk, stored in self._stored.items()}
         keys |= fan_out.insert_events([each for each in self._to_send if each.event.id not in keys])
         fan_out.create_deliveries(self._to_send, keys)
+        usage.record([], self._to_send)
         if self._unfinished:
             # The event is stored by now, even if it is a derived one, so the rest of the part only has to send it.
             part, sent = self._unfinished
@@ -106,7 +112,7 @@ class _Step:
 
     def _targets(self, part: FanOutPart, event: Event, channels: Sequence[str]) -> list[Target]:
         targets = self._subscribers.targets(event, channels)
-        return [target for target in targets if part.after_endpoint < target.endpoint <= part.last_endpoint]
+        return sorted(target for target in targets if part.after_endpoint < target.endpoint <= part.last_endpoint)
 
 
 def _latest_body(event_key: int) -> StoredBody | None:

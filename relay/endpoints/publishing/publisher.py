@@ -11,7 +11,7 @@ from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import Event
 from relay.endpoints.errors import Conflict, Refusal
 from relay.endpoints.models import Endpoint, PublishedEvent
-from relay.endpoints.publishing import fan_out, stored_events
+from relay.endpoints.publishing import fan_out, stored_events, usage
 from relay.endpoints.publishing.batch import Batch
 from relay.endpoints.publishing.drafts import Draft
 from relay.endpoints.publishing.fan_out import Addressed, Details, Target
@@ -52,7 +52,7 @@ def send_to(endpoint: Endpoint, event_type: str, data: Mapping[str, Any]) -> Sen
     """Publishes an event to one endpoint, such as a test. Subscriptions and the contract's rules do not apply."""
     now, reference = clock.now(), endpoint.account.reference if endpoint.account else None
     event = Event(new_uuids(1, now)[0], event_type, endpoint.account_id, reference, now, data)
-    (delivery,) = fan_out.store([Addressed(event, [_target(endpoint)], Details(withheld=True))])
+    (delivery,) = fan_out.store([Addressed(event, [Target.of(endpoint)], Details(withheld=True))])
     return Sent(event.id, delivery)
 
 
@@ -64,8 +64,9 @@ def send_stored(stored: PublishedEvent, endpoint: Endpoint) -> Sent:
     if current.data is None:
         raise Conflict("The content of this event is no longer kept", "content_deleted")
     event = stored_events.as_event(current, current.account.reference if current.account else None)
-    addressed = Addressed(event, [_target(endpoint)], stored_events.details(current))
+    addressed = Addressed(event, [Target.of(endpoint)], stored_events.details(current))
     (delivery,) = fan_out.create_deliveries([addressed], {event.id: current.pk})
+    usage.record([], [addressed])
     return Sent(event.id, delivery)
 
 
@@ -79,7 +80,3 @@ def _publish_all(drafts: Sequence[Draft], in_callers_transaction: bool) -> list[
             results.append(refusal)
     batch.save()
     return results
-
-
-def _target(endpoint: Endpoint) -> Target:
-    return Target(endpoint.pk, endpoint.contract)

@@ -1,6 +1,7 @@
 """Builds what is sent for an event."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from relay.delivery.integration.channel import Unbuildable
 from relay.endpoints import contracts
@@ -9,6 +10,8 @@ from relay.endpoints.errors import Invalid, Refusal
 from relay.endpoints.formats import raw_payloads
 from relay.endpoints.formats.exact_json import dumps
 from relay.endpoints.formats.raw_payloads import RawPayload
+from relay.endpoints.formats.values import iso
+from relay.endpoints.templating.template import Template
 from relay.reasons import Reason, gettext_noop
 
 
@@ -19,21 +22,17 @@ class Body(NamedTuple):
     content_type: str = ""
 
 
-def build(contract: str, event: Event) -> Body:
-    """Builds the body of an event under a contract, or raises `Unbuildable`."""
+def build(contract: str, event: Event, template: Template | None = None) -> Body:
+    """Builds the body of an event under a contract and an endpoint's template, or raises `Unbuildable`."""
     try:
-        body = contracts.named(contract).body(event)
-        if isinstance(body, RawPayload):
-            return Body(body.content, "" if body.content_type == raw_payloads.JSON else body.content_type)
-        if not _is_opaque(event):
-            return Body(dumps(body, "body"))
+        return _build(contract, event, template)
+    except Unbuildable:
+        raise
     except Refusal as refusal:
         raise Unbuildable(str(refusal).encode(errors="backslashreplace").decode()) from None
     except (Exception, SystemExit) as error:  # a contract may be the user's own code
         code = gettext_noop("The body of the contract %(contract)s raised %(error)s")
         raise Unbuildable(Reason(code, contract=contract, error=type(error).__name__)) from None
-    code = gettext_noop("Its raw payload is not a JSON object, which the contract %(contract)s needs")
-    raise Unbuildable(Reason(code, contract=contract))
 
 
 def check_raw_payload(contract: str, event: Event) -> None:
@@ -44,6 +43,36 @@ def check_raw_payload(contract: str, event: Event) -> None:
         except Unbuildable:
             problem = f"must be a JSON object, since the contract {contract} builds its own body from it"
             raise Invalid("transformations_params.raw_payload", problem) from None
+
+
+def _build(contract: str, event: Event, template: Template | None) -> Body:
+    body = contracts.named(contract).body(event)
+    if template:
+        return Body(template.render(_template_fields(event, body)))
+    if isinstance(body, RawPayload):
+        return Body(body.content, "" if body.content_type == raw_payloads.JSON else body.content_type)
+    if _is_opaque(event):
+        code = gettext_noop("Its raw payload is not a JSON object, which the contract %(contract)s needs")
+        raise Unbuildable(Reason(code, contract=contract))
+    return Body(dumps(body, "body"))
+
+
+def _template_fields(event: Event, body: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "id": event.id,
+        "type": event.type,
+        "timestamp": iso(event.occurred_at),
+        "account": event.account_reference,
+        "data": _data_in(body, event),
+    }
+
+
+def _data_in(body: Mapping[str, Any], event: Event) -> Any:
+    """Returns as much of the event's data as the contract's body holds. A template must not reveal the rest."""
+    if body is event.data or any(member is event.data for member in body.values()):
+        return raw_payloads.value_of(event.data)
+    is_envelope = isinstance(body.get("data"), Mapping) and body["data"] is not event.data.get("data")
+    return body["data"] if is_envelope else body
 
 
 def _is_opaque(event: Event) -> bool:

@@ -15,8 +15,11 @@ from relay.endpoints.publishing.drafts import Reference
 from relay.endpoints.publishing.fan_out import Target
 from relay.endpoints.subscriptions import matching
 from relay.endpoints.subscriptions.matching import Subscription
+from relay.endpoints.templating import template
 
-_ENDPOINT_COLUMNS = "e.id, e.disabled_reason, e.events, e.channels, e.filter_json"
+_ENDPOINT_COLUMNS = (
+    "e.id, e.disabled_reason, e.template_json, e.account_id IS NULL, e.events, e.channels, e.filter_json"
+)
 _ACCOUNTS_AND_ENDPOINTS = f"""
     SELECT a.id, a.reference, a.contract, EXISTS (SELECT 1 FROM relay_fan_out f WHERE f.account_id = a.id),
         {_ENDPOINT_COLUMNS}
@@ -52,8 +55,10 @@ def operational() -> list[Subscriber]:
     return [_subscriber(*row) for row in rows]
 
 
-def _subscriber(contract: str, endpoint_id: int, off_reason: str, *subscribed: str) -> Subscriber:
-    target = Target(endpoint_id, contract, off_reason)
+def _subscriber(
+    contract: str, endpoint_id: int, off_reason: str, template_json: str, is_platforms: int, *subscribed: str
+) -> Subscriber:
+    target = Target(endpoint_id, contract, off_reason, template.load(template_json), bool(is_platforms))
     return Subscriber(target, matching.subscription(contract, *subscribed))
 
 
@@ -99,9 +104,9 @@ class Subscribers:
             if subscription.matches(event.type, channels, data)
         ]
 
-    def count_for_type(self, account_id: int, event_type: str) -> int:
-        """Counts the endpoints that subscribe to a type, whatever their channels and filters."""
-        return sum(subscription.types.matches(event_type) for _, subscription in self._of(account_id))
+    def targets_of_type(self, account_id: int, event_type: str) -> list[Target]:
+        """Returns the endpoints that subscribe to a type, whatever their channels and filters."""
+        return [target for target, subscription in self._of(account_id) if subscription.types.matches(event_type)]
 
     def newest_endpoint(self, account_id: int) -> int:
         return max(target.endpoint for target, _ in self._of(account_id))

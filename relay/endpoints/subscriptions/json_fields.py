@@ -1,4 +1,4 @@
-"""Reads the settings of an endpoint that hold JSON of the customer's own, such as its filter."""
+"""Reads the settings of an endpoint that hold JSON of the customer's own: its filter and its template."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from relay.endpoints.errors import Invalid
 from relay.endpoints.formats import exact_json
 from relay.endpoints.formats.values import quoted
+from relay.endpoints.templating import template
 
 MAX_BYTES = 16 * 1024
 _FIELDS = ("filter", "template")
@@ -31,6 +32,15 @@ def check_request(body: Mapping[str, Any], raw: bytes) -> None:
     for field in _FIELDS:
         if field in body and (key := exact_json.repeated_key(raw, within=field)) is not None:
             raise repeated(key, field)
+
+
+def clean_template(given: Any) -> str:
+    """Checks a template and returns the JSON to store, which is empty for no template."""
+    if given is None or given in ({}, [], ""):  # PHP writes an empty object as []
+        return ""
+    stored = to_stored(given, "template")
+    template.load(stored)
+    return stored
 
 
 def to_stored(value: Any, field: str) -> str:

@@ -23,6 +23,7 @@ from relay.endpoints.subscriptions import (
     event_types,
     fields,
     filters,
+    json_fields,
     signals,
     signing_secrets,
     switches,
@@ -42,6 +43,7 @@ _COLUMN_FIELDS = (
     *_SIMPLE_FIELDS,
     "events",
     "filter",
+    "template",
     "headers",
     "ordered",
     "auto_recover",
@@ -181,6 +183,8 @@ def _clean_column(endpoint: Endpoint, name: str, given: Any) -> tuple[str, Any]:
             return name, event_types.clean(given, _contract(endpoint), platform=platform, current=current)
         case "filter":
             return "filter_json", filters.clean(given)
+        case "template":
+            return "template_json", json_fields.clean_template(given)
         case "headers":
             reserved = custom_headers.reserved_names(_contract(endpoint), endpoint.brand)
             headers = custom_headers.clean(given, reserved, endpoint.encrypted_headers)

@@ -126,7 +126,7 @@ def test_a_batch_takes_few_statements_and_an_idle_poll_one(app):
         assert Intake().step() == 250
     with CaptureQueriesContext(connection) as idle:
         assert Intake().step() == 0
-    assert len(busy) <= 18
+    assert len(busy) <= 19
     assert len(idle) == 1
 
 

@@ -1,0 +1,1 @@
+"""Templates, which give an endpoint a body of its own."""
