@@ -16,6 +16,7 @@ LOCK_WAIT_TIMEOUT, DEADLOCK = 1205, 1213
 _SELECTS_PER_UNION = 400  # SQLite allows 500
 _NO_TABLE, _NO_COLUMN, _DENIED = 1146, 1054, (1142, 1143)
 _MOST_STATEMENT_BYTES = 3 * 1024 * 1024
+_KEYS_PER_DELETE = 500
 _UPSERT = " ON DUPLICATE KEY UPDATE "
 
 
@@ -118,9 +119,15 @@ def _has_row_aliases() -> bool:
 
 
 def delete(table: str, column: str, ids: Iterable[int]) -> None:
-    """Deletes by primary key."""
-    # Only the form for several tables takes an index hint.
-    execute(f"DELETE {table if is_mysql() else ''} FROM {by_key(table)} WHERE {column} IN ({numbers(ids)})")
+    """Deletes by primary key, and waits for no other row's lock."""
+    keys = list(ids)
+    if len(keys) < 2 or not is_mysql():
+        execute(f"DELETE FROM {table} WHERE {column} IN ({numbers(keys)})")
+        return
+    # Given a list, a DELETE scans a small table in spite of any hint. A join goes by key.
+    for batch in batches(keys, _KEYS_PER_DELETE):
+        chosen = " UNION ALL ".join(f"SELECT {key:d} AS chosen_key" for key in batch)
+        execute(f"DELETE {table} FROM ({chosen}) AS chosen STRAIGHT_JOIN {by_key(table)} ON {column} = chosen_key")
 
 
 def by_key(table: str, using: str = DEFAULT_DB_ALIAS) -> str:

@@ -38,14 +38,15 @@ def test_only_committed_rows_are_sent(app, receiver, engine):
 
 
 @pytest.mark.mysql
-def test_a_row_that_commits_late_is_neither_waited_for_nor_missed(app, receiver, engine):
+@pytest.mark.parametrize("others", [1, 4, 40])
+def test_a_row_that_commits_late_is_neither_waited_for_nor_missed(app, receiver, engine, others):
     customer = app.customer()
     customer.register()
     with transaction.atomic():
         app.insert(customer, data='{"n": 1}')
-        together(1, lambda _: app.insert(customer, data='{"n": 2}') or engine.run())
+        together(1, lambda _: app.insert(customer, others, data='{"n": 2}') or engine.run())
     engine.run()
-    assert [request.json["data"]["n"] for request in receiver.requests] == [2, 1]
+    assert [request.json["data"]["n"] for request in receiver.requests] == [2] * others + [1]
 
 
 @pytest.mark.mysql
