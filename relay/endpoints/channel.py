@@ -19,11 +19,11 @@ from relay.delivery.integration.channel import (
     number_of,
 )
 from relay.delivery.integration.routes import Verdict
-from relay.delivery.models import Delivery
+from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.replays.catching_up import Scheduler
 from relay.endpoints import housekeeping
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
-from relay.endpoints.publishing import outbox, request_bodies, stored_events
+from relay.endpoints.publishing import missing, outbox, request_bodies, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, operational, outages, routes
 from relay.endpoints.subscriptions import auto_recovery
@@ -90,6 +90,9 @@ class EndpointChannel(Channel):
         operational.report_attempts(outcomes)
         if health.record(outcomes):
             transaction.on_commit(self._housekeeping_wakeup.set)
+
+    def queue_missing(self, job: ReplayJob) -> bool:
+        return missing.take_step(job)
 
     def rebuild(self, delivery: Delivery) -> bytes:
         stored = PublishedEvent.objects.filter(pk=delivery.reference).first()

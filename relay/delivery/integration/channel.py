@@ -16,7 +16,7 @@ from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.integration.findings import Problem
 from relay.delivery.integration.page_parts import UnseenRow
 from relay.delivery.integration.routes import Verdict
-from relay.delivery.models import Delivery
+from relay.delivery.models import Delivery, ReplayJob
 
 
 class Outcome(NamedTuple):
@@ -201,6 +201,10 @@ class Channel(ABC):
     def rebuild(self, delivery: Delivery) -> bytes:
         """Returns the body for a delivery that has none."""
         raise Unbuildable(delivery.detail)
+
+    def queue_missing(self, job: ReplayJob) -> bool:
+        """Takes one step of a job that sends a destination what it never got. Returns True after the last step."""
+        return True
 
     def replay_key_sets(self, deliveries: Sequence[Delivery]) -> Mapping[int, Collection[int]]:
         """Returns the keys under which these deliveries are queued again, in a channel that uses key sets."""

@@ -8,6 +8,9 @@ from relay.delivery.causes import cause_choices
 class ReplayJob(models.Model):
     """A replay of named deliveries, or of all that failed in a time range, in the order in which they failed."""
 
+    MISSING = "missing"
+    """The `recovery_stage` of a job that creates the deliveries which its destination never had."""
+
     since = models.DateTimeField()
     until = models.DateTimeField()
     destinations = models.CharField(max_length=100, blank=True, help_text="Separated by spaces. Empty for all.")
@@ -38,6 +41,10 @@ class ReplayJob(models.Model):
 
     def __str__(self) -> str:
         return f"Replay {self.pk}"
+
+    @property
+    def sends_missing(self) -> bool:
+        return self.recovery_stage == self.MISSING
 
     @property
     def done(self) -> int:

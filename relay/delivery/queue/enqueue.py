@@ -21,7 +21,8 @@ _DELIVERY_COLUMNS = (
     " state, cause, detail, attempts, replays, created_at, finished_at, body_of"
 )
 _QUEUE_COLUMNS = (
-    "delivery_id, destination, source, lane, size, queued_at, due_at, is_open, skip_superseded, key_digest, key_set"
+    "delivery_id, destination, source, lane, size, queued_at, due_at, is_open, skip_superseded, job_id,"
+    " key_digest, key_set"
 )
 _SHARED_PER_STATEMENT = 200
 
@@ -55,6 +56,8 @@ class NewDelivery(NamedTuple):
     """Whether `batches.extend` may add events to it, until it is first claimed."""
     skip_superseded: bool = False
     """Whether `Channel.revise` runs before each attempt."""
+    job: int | None = None
+    """The replay job that counts how it ends."""
     uuid: str = ""
     """Its id, from `time_ordered_uuid`, if it is not to get a random one."""
 
@@ -141,7 +144,7 @@ def _insert_queue_rows(stored: Sequence[tuple[int, NewDelivery]], now: datetime)
     rows = [
         (
             *(pk, new.destination, new.source, new.lane, len(new.body or b""), stamp, stamp),
-            *(new.is_open, new.skip_superseded, *keys.columns(new.destination, new.ordering_key, new.key_set)),
+            *(new.is_open, new.skip_superseded, new.job, *keys.columns(new.destination, new.ordering_key, new.key_set)),
         )
         for pk, new in stored
     ]

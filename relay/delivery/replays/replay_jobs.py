@@ -163,7 +163,10 @@ def _queue_batch(pk: int, channels: Mapping[str, Channel]) -> int:
     job = ReplayJob.objects.select_for_update().filter(pk=pk, finished_at=None).first()
     if job is None:
         return 0
-    if job.recovery_stage:
+    batch: list[int] = []
+    if job.sends_missing:
+        is_last = all_channels()[channel_of(job.destinations)].queue_missing(job)
+    elif job.recovery_stage:
         batch, is_last = recovery.step(job)
     else:
         batch = _take_batch(job)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 
 from django.db import DEFAULT_DB_ALIAS, IntegrityError
 from django.db.transaction import atomic
@@ -18,6 +19,7 @@ from relay.endpoints.subscriptions.fields import clean_text
 from relay.reasons import gettext_noop
 from relay.text import tidy
 
+_USE_NOTED_EVERY = timedelta(minutes=1)
 # Visible ASCII, since a key travels in a header.
 _IMPORTABLE = re.compile(r"[!-~]{16,256}")
 
@@ -68,10 +70,12 @@ def checked_scopes(account: Account | None, scopes: Sequence[str]) -> list[str]:
 
 
 def find(text: str) -> ApiKey | None:
-    """Returns the key with this text, unless it is revoked."""
+    """Returns the key with this text, unless it is revoked, and notes that it was used."""
     # Every API request starts here, and the ORM's query would cost as much as publishing an event does.
-    query = "SELECT id, account_id, scopes FROM relay_api_key WHERE digest = %s AND revoked_at IS NULL"
-    for pk, account_id, scopes in sql.select(query, [values.digest(text)]):
+    query = "SELECT id, account_id, scopes, last_used_at FROM relay_api_key WHERE digest = %s AND revoked_at IS NULL"
+    for pk, account_id, scopes, last_used_at in sql.select(query, [values.digest(text)]):
+        if not last_used_at or sql.aware(last_used_at) < clock.now() - _USE_NOTED_EVERY:
+            ApiKey.objects.filter(pk=pk).update(last_used_at=clock.now())
         return ApiKey.from_db(DEFAULT_DB_ALIAS, ["id", "account_id", "scopes"], [pk, account_id, json.loads(scopes)])
     return None
 

@@ -107,6 +107,7 @@ class ApiKey(models.Model):
     start = models.CharField(max_length=12, editable=False, help_text="Enough of the key to recognise it by.")
     digest = models.CharField(max_length=64, unique=True, editable=False)
     created_at = models.DateTimeField(_("created at"), default=now, editable=False)
+    last_used_at = models.DateTimeField(_("last used at"), null=True, editable=False)
     revoked_at = models.DateTimeField(_("revoked at"), null=True, editable=False)
 
     class Meta:

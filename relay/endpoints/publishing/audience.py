@@ -19,14 +19,16 @@ class Audience:
         self._subscription = matching.subscription(endpoint.contract, events, channels, endpoint.filter_json)
         self._has_rules = contracts.named(endpoint.contract).rules is not contracts.STANDARD.rules
 
+    def may_take(self, stored: PublishedEvent) -> bool:
+        """Checks all that needs no content, so the event's data need not be loaded."""
+        is_subscribed = self._subscription.listens_to(stored.type, stored_events.channels(stored))
+        return is_subscribed and not self._is_withheld(stored)
+
     def takes(self, stored: PublishedEvent) -> bool:
         """Returns False also for an event whose content is gone."""
-        if not stored_events.has_content(stored) or not self._subscription.types.matches(stored.type):
+        if not stored_events.has_content(stored) or not self.may_take(stored):
             return False
-        if self._is_withheld(stored):
-            return False
-        data = raw_payloads.value_of(stored_events.as_event(stored, None).data)
-        return self._subscription.matches(stored.type, stored_events.channels(stored), data)
+        return self._subscription.passes(raw_payloads.value_of(stored_events.as_event(stored, None).data))
 
     def _is_withheld(self, stored: PublishedEvent) -> bool:
         if stored.withheld is not None:

@@ -100,7 +100,12 @@ def insert_events(events: Sequence[Addressed]) -> dict[str, int]:
 
 def create_deliveries(events: Sequence[Addressed], keys: Mapping[str, int]) -> list[int]:
     """Queues the deliveries of stored events, in the order of the events. `keys` is as `insert_events` returns it."""
-    return enqueue([new for each in events for new in _deliveries(each, keys[each.event.id])])
+    return enqueue(new_deliveries(events, keys))
+
+
+def new_deliveries(events: Sequence[Addressed], keys: Mapping[str, int]) -> list[NewDelivery]:
+    """Builds what `create_deliveries` queues."""
+    return [new for each in events for new in _deliveries(each, keys[each.event.id])]
 
 
 def payload(event: Event) -> bytes:

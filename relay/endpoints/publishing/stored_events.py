@@ -1,6 +1,9 @@
 """Reads an account's stored events, which the platform API calls messages."""
 
 import json
+from collections.abc import Collection, Sequence
+
+from django.db.models.functions import Length
 
 from relay.delivery import clock, sql
 from relay.endpoints.contracts import Event
@@ -46,6 +49,18 @@ def by_uuid(uuid: str, *, with_content: bool) -> PublishedEvent:
             data=data,
         )
     raise PublishedEvent.DoesNotExist
+
+
+def load(keys: Sequence[int]) -> list[PublishedEvent]:
+    """Returns those of the events that exist, in the given order and with their data."""
+    found = PublishedEvent.objects.in_bulk(keys)
+    return [found[key] for key in keys if key in found]
+
+
+def sizes(keys: Collection[int]) -> dict[int, int]:
+    """Returns the size in bytes of each event's data, if that is still kept."""
+    kept = PublishedEvent.objects.filter(pk__in=keys, data__isnull=False).exclude(content_expires_at__lte=clock.now())
+    return dict(kept.values_list("pk", Length("data")))
 
 
 def channels(stored: PublishedEvent) -> list[str]:

@@ -6,9 +6,8 @@ The counts commit with what they count, so they are exact, and retention does no
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, timedelta
-from typing import NamedTuple
 
-from django.db.models import Q, Sum
+from django.db.models import QuerySet
 
 from relay.delivery import clock, sql
 from relay.endpoints.contracts import Event
@@ -17,15 +16,6 @@ from relay.endpoints.publishing.fan_out import Addressed
 
 KEPT_FOR = timedelta(days=800)
 _ROWS_AT_ONCE = 2000
-
-
-class Usage(NamedTuple):
-    """An account's counts for one day."""
-
-    account_id: int
-    day: date
-    events: int
-    deliveries: int
 
 
 def today() -> date:
@@ -41,13 +31,10 @@ def record(published: Iterable[Event], sent: Iterable[Addressed]) -> None:
     sql.insert("relay_usage_entry", "account_id, day, events, deliveries", rows)
 
 
-def read(condition: Q) -> list[Usage]:
-    """Returns the counts that meet a condition on `account_id` and `day`, in that order, up to this moment."""
-    columns = ("account_id", "day", "events", "deliveries")
-    entries = UsageEntry.objects.filter(condition).values_list(*columns[:2]).annotate(Sum("events"), Sum("deliveries"))
-    # It is one statement, so that an entry which is being added up is counted once.
-    rows = DailyUsage.objects.filter(condition).values_list(*columns).union(entries, all=True)
-    return _sums([Usage(*row) for row in rows])
+def days() -> QuerySet[DailyUsage]:
+    """Returns the daily counts. On a busy relay, today's can be a minute behind."""
+    add_up_entries()
+    return DailyUsage.objects.all()
 
 
 def add_up_entries() -> bool:
@@ -73,16 +60,10 @@ def _add_up(ids: Sequence[int]) -> None:
         f"SELECT account_id, day, events, deliveries FROM {sql.by_key('relay_usage_entry')}"
         f" WHERE id IN ({sql.numbers(ids)}){sql.for_update()}"
     )
-    totals = _sums([Usage(*entry) for entry in entries])
-    rows = [(total.account_id, str(total.day), total.events, total.deliveries) for total in totals]
+    events, deliveries = Counter[tuple[int, str]](), Counter[tuple[int, str]]()
+    for account_id, day, more_events, more_deliveries in entries:
+        events[account_id, str(day)] += more_events
+        deliveries[account_id, str(day)] += more_deliveries
+    rows = [(*key, events[key], deliveries[key]) for key in sorted(events)]
     sql.insert("relay_daily_usage", "account_id, day, events, deliveries", rows, sql.or_add(["events", "deliveries"]))
     sql.delete("relay_usage_entry", "id", ids)
-
-
-def _sums(rows: Sequence[Usage]) -> list[Usage]:
-    """Adds up the rows that have the same account and day."""
-    events, deliveries = Counter[tuple[int, date]](), Counter[tuple[int, date]]()
-    for row in rows:
-        events[row.account_id, row.day] += int(row.events)
-        deliveries[row.account_id, row.day] += int(row.deliveries)
-    return [Usage(*key, events[key], deliveries[key]) for key in sorted(events)]

@@ -1,5 +1,6 @@
 """Issuing, changing and revoking the keys of the caller's account or, with no account, of the platform."""
 
+import re
 from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple
@@ -9,11 +10,13 @@ from django.utils.translation import gettext as _
 
 from relay.delivery import sql
 from relay.endpoints.accounts import keys
-from relay.endpoints.errors import Conflict, Forbidden
+from relay.endpoints.errors import Conflict, Forbidden, Invalid
+from relay.endpoints.formats.values import digest
 from relay.endpoints.models import ApiKey, Endpoint, Scope
 from relay.endpoints.services import endpoints, history
 from relay.endpoints.services.callers import ACCOUNT_SCOPES, Caller
 from relay.endpoints.services.permissions import Operation
+from relay.text import tidy
 
 MAX_KEYS = 100
 """A customer can issue keys until its account has this many."""
@@ -32,6 +35,23 @@ def active(caller: Caller) -> QuerySet[ApiKey]:
 
 def get(caller: Caller, key_id: int) -> ApiKey:
     return _keys(caller.authorize(Operation.READ_KEYS)).get(pk=key_id)
+
+
+def named(caller: Caller, name: str) -> ApiKey:
+    """Finds a key by its text, its id, or its start as a page prints it. Raises `Invalid` unless just one fits."""
+    all_keys, name = _keys(caller.authorize(Operation.READ_KEYS)), tidy(name).removeprefix("Bearer ")
+    if by_text := all_keys.filter(digest=digest(name)).first():
+        return by_text
+    start = name.removesuffix("...")  # `tidy` spells an ellipsis so
+    # The column's collation ignores letter case.
+    found = {key for key in all_keys.filter(start=start) if key.start == start} if start.isascii() else set()
+    if number := re.fullmatch(r"(?:key_)?([0-9]{1,18})", name):
+        found.update(all_keys.filter(pk=number[1]))
+    if len(found) > 1:
+        raise Invalid("key", f"fits several keys. Give one as key_ and its id: {sorted(key.pk for key in found)}")
+    if not found:
+        raise Invalid("key", "is not the text, the id or the start of any key")
+    return found.pop()
 
 
 def issue(caller: Caller, name: str = "", scopes: Sequence[str] | None = None, existing: str | None = None) -> Issued:

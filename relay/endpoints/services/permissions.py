@@ -48,6 +48,8 @@ class Operation(Enum):
     CHANGE_ACCOUNT = Capability.PLATFORM, "endpoints.change_account"
     CHANGE_REFERENCE = Capability.PLATFORM, "endpoints.change_account", _BODIES
     DELETE_ACCOUNT = Capability.PLATFORM, "endpoints.delete_account"
+    READ_USAGE = Capability.VIEW, "endpoints.view_dailyusage"
+    LIST_USAGE = Capability.PLATFORM, "endpoints.view_dailyusage"
 
     READ_KEYS = Capability.MANAGE_KEYS, "endpoints.view_apikey"
     ISSUE_KEY = Capability.MANAGE_KEYS, "endpoints.add_apikey", _CHANGE_ENDPOINT, _BODIES

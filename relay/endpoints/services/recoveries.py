@@ -1,4 +1,7 @@
-"""Recovering an endpoint: what failed in a period is sent again, and its waiting retries are brought forward."""
+"""Recovering an endpoint: what failed in a period is sent again, and its waiting retries are brought forward.
+
+Sending an endpoint the past events that it never got is a recovery too.
+"""
 
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -14,6 +17,7 @@ from relay.delivery.replays import recovery, replay_jobs
 from relay.endpoints.errors import Conflict, Invalid
 from relay.endpoints.formats.values import iso
 from relay.endpoints.models import Endpoint
+from relay.endpoints.publishing import missing
 from relay.endpoints.services import history, limits, sends
 from relay.endpoints.services.callers import Caller, EndpointName
 from relay.endpoints.services.log import queries
@@ -35,6 +39,17 @@ class Preview(NamedTuple):
     """Those of the failed for which a later event with the same ordering key has been delivered."""
     is_partial: bool
     """There are too many to count, so each number is the least that it can be."""
+
+
+class Missing(NamedTuple):
+    """What sending past events would do. Give `since`, `until` and `events` to `start_missing`."""
+
+    since: datetime
+    until: datetime
+    events: int
+    with_key: int
+    """Those with an ordering key. Later events of that key may have arrived already."""
+    is_partial: bool
 
 
 class Progress(NamedTuple):
@@ -64,9 +79,7 @@ def first_failure(caller: Caller, name: EndpointName) -> datetime | None:
 def preview(caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None) -> Preview:
     endpoint = caller.authorize(Operation.RECOVER).endpoint(name)
     switches.require_on(endpoint)
-    if until and until < since:
-        raise Invalid("until", "is earlier than since")
-    until = min(until or clock.now(), clock.now())
+    until = _end(since, until)
     attempt_failed = recovery.had_failed_attempt(since, until)
     ended = _failed(endpoint).filter(finished_at__range=(since, until))
     ended_earlier = _failed(endpoint).filter(finished_at__lt=since).order_by("-finished_at")
@@ -86,18 +99,44 @@ def start(
 ) -> ReplayJob:
     """Has a worker recover the endpoint. With `shown`, it raises `CountChanged` unless that many have failed."""
     endpoint = sends.begin(caller, Operation.RECOVER, name)
-    Endpoint.objects.select_for_update().values_list("pk").get(pk=endpoint.pk)
-    if recovery.is_running(endpoint.destination):
-        raise Conflict(_("A recovery of this endpoint is under way. Try again when it has ended"), "recovery_running")
+    _require_none_running(endpoint)
     counted = preview(caller, endpoint.pk, since, until)
     if shown not in (None, counted.failed):
         raise CountChanged(_("The number of failed deliveries has changed"))
-    by = caller.operator.get_username() if caller.operator else caller.front_end
-    job = recovery.create(endpoint.destination, since, counted.until, by, total=counted.failed)
+    job = recovery.create(endpoint.destination, since, counted.until, _name_of(caller), total=counted.failed)
     if not counted.failed and not counted.retrying:
         job.finished_at = job.created_at
         job.save()
     history.record(caller, endpoint, f"Started a recovery since {iso(since)}. Deliveries: {job.total:,}.")
+    return job
+
+
+def preview_missing(caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None) -> Missing:
+    endpoint = caller.authorize(Operation.RECOVER).endpoint(name)
+    switches.require_on(endpoint)
+    if not endpoint.account_id:
+        raise Conflict(_("Only an account's endpoint can be sent past events"), "no_account")
+    until = _end(since, until)
+    return Missing(since, until, *missing.count(endpoint, since, until))
+
+
+@sql.transaction
+def start_missing(
+    caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None, *, shown: int | None = None
+) -> ReplayJob:
+    """Has a worker send the endpoint the events of a period that it subscribes to and never got.
+
+    It counts as a recovery. With `shown`, it raises `CountChanged` unless there are that many events.
+    """
+    endpoint = sends.begin(caller, Operation.RECOVER, name)
+    _require_none_running(endpoint)
+    counted = preview_missing(caller, endpoint.pk, since, until)
+    if shown not in (None, counted.events):
+        raise CountChanged(_("The number of events has changed"))
+    job = recovery.create(
+        endpoint.destination, since, counted.until, _name_of(caller), counted.events, ReplayJob.MISSING
+    )
+    history.record(caller, endpoint, f"Started to send past events since {iso(since)}. Events: {job.total:,}.")
     return job
 
 
@@ -108,6 +147,23 @@ def progress(caller: Caller, name: EndpointName, job_id: int) -> Progress:
     waiting = results.waiting + (0 if job.finished_at else max(job.total - job.done, 0))
     not_sent = max(job.total - waiting - sum(results.failed_again.values()) - results.delivered, 0)
     return Progress(job, waiting, results.delivered, dict(results.failed_again), not_sent)
+
+
+def _require_none_running(endpoint: Endpoint) -> None:
+    """Locks the endpoint, so that of two requests only one starts a job."""
+    Endpoint.objects.select_for_update().values_list("pk").get(pk=endpoint.pk)
+    if recovery.is_running(endpoint.destination):
+        raise Conflict(_("A recovery of this endpoint is under way. Try again when it has ended"), "recovery_running")
+
+
+def _end(since: datetime, until: datetime | None) -> datetime:
+    if until and until < since:
+        raise Invalid("until", "is earlier than since")
+    return min(until or clock.now(), clock.now())
+
+
+def _name_of(caller: Caller) -> str:
+    return caller.operator.get_username() if caller.operator else caller.front_end
 
 
 def _failed(endpoint: Endpoint) -> QuerySet[Delivery]:

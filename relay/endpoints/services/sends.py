@@ -13,8 +13,8 @@ from relay.delivery.replays.replay import replay
 from relay.endpoints.errors import Conflict, Invalid
 from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import Endpoint, FanOutPart, PublishedEvent
-from relay.endpoints.publishing import publisher, rules, stored_events
-from relay.endpoints.publishing.subscribers import Subscribers
+from relay.endpoints.publishing import publisher
+from relay.endpoints.publishing.audience import Audience
 from relay.endpoints.services import event_types, history, limits
 from relay.endpoints.services.callers import Caller, EndpointName
 from relay.endpoints.services.log import deliveries, events, queries
@@ -78,17 +78,9 @@ def resend_event(caller: Caller, name: EndpointName, event_name: str) -> Entry:
         return _send_again(caller, delivery)
     if is_fanning_out:
         raise Conflict("This event is still being queued for its endpoints. Try again shortly", "not_ready")
-    if not caller.may(Operation.CHOOSE_PAYLOAD) and not _would_get(endpoint, event):
+    if not caller.may(Operation.CHOOSE_PAYLOAD) and not Audience(endpoint).takes(event):
         raise Conflict("The endpoint's subscriptions or its contract leave this event out", "not_subscribed")
     return _entry(caller, publisher.send_stored(event, endpoint).delivery)
-
-
-def _would_get(endpoint: Endpoint, event: PublishedEvent) -> bool:
-    if event.withheld or not endpoint.account or not stored_events.has_content(event):
-        return False
-    seen = stored_events.as_event(event, endpoint.account.reference)
-    targets = Subscribers([endpoint.account.pk]).targets(seen, stored_events.channels(event))
-    return rules.apply(endpoint.contract, seen).sends_event and any(each.endpoint == endpoint.pk for each in targets)
 
 
 def _send_again(caller: Caller, delivery: Delivery) -> Entry:

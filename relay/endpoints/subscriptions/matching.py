@@ -38,10 +38,13 @@ class Subscription:
     conditions: tuple[Condition, ...]
 
     def matches(self, event_type: str, channels: Collection[str], data: Any) -> bool:
-        if not self.types.matches(event_type):
-            return False
-        if self.channels and self.channels.isdisjoint(channels):
-            return False
+        return self.listens_to(event_type, channels) and self.passes(data)
+
+    def listens_to(self, event_type: str, channels: Collection[str]) -> bool:
+        return self.types.matches(event_type) and not (self.channels and self.channels.isdisjoint(channels))
+
+    def passes(self, data: Any) -> bool:
+        """Applies the filter."""
         return not self.conditions or all(condition.holds(data) for condition in self.conditions)
 
 

@@ -4,15 +4,17 @@ from datetime import timedelta
 
 import pytest
 from django.db import transaction
-from django.db.models import Q
 
 import relay
 from relay.endpoints import housekeeping
 from relay.endpoints.models import DailyUsage, PublishedEvent, UsageEntry
 from relay.endpoints.publishing import usage
-from relay.endpoints.publishing.usage import Usage
 from tests.endpoints.app import run_housekeeping, together
 from tests.endpoints.publishing.test_intake import CHAT, add_endpoints, finish, members
+
+
+def counts():
+    return list(usage.days().order_by("account_id", "day").values_list("account_id", "day", "events", "deliveries"))
 
 
 def test_what_is_counted(app):
@@ -30,14 +32,11 @@ def test_what_is_counted(app):
         transaction.set_rollback(True)
     app.publish(chat, "message.created", CHAT, members=members(150))
     finish()
-    expected = [Usage(shop.id, day, 2, 3), Usage(chat.id, day, 1, 151)]
-    assert usage.read(Q()) == expected
+    expected = [(shop.id, day, 2, 3), (chat.id, day, 1, 151)]
     run_housekeeping()
-    assert (usage.read(Q()), UsageEntry.objects.count()) == (expected, 0)
+    assert (UsageEntry.objects.count(), counts()) == (0, expected)
     app.publish(shop)
-    assert usage.read(Q(account_id=shop.id)) == [Usage(shop.id, day, 3, 5)]
-    run_housekeeping()
-    assert usage.read(Q(account_id=shop.id)) == [Usage(shop.id, day, 3, 5)]
+    assert counts()[:1] == [(shop.id, day, 3, 5)]
 
 
 def test_counts_outlive_their_events(app, clock):
@@ -49,7 +48,7 @@ def test_counts_outlive_their_events(app, clock):
     clock.advance(days=1)
     sum(housekeeping.purge(clock() - timedelta(days=30)))
     assert not PublishedEvent.objects.exists()
-    assert usage.read(Q()) == [Usage(customer.id, usage.today() - timedelta(days=401), 1, 0)]
+    assert counts() == [(customer.id, usage.today() - timedelta(days=401), 1, 0)]
 
 
 @pytest.mark.mysql

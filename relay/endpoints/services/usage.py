@@ -1,0 +1,44 @@
+"""Reading how many events and deliveries accounts have had. A day is one in UTC."""
+
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from relay.endpoints.errors import Invalid
+from relay.endpoints.models import Account, DailyUsage
+from relay.endpoints.publishing import usage
+from relay.endpoints.services import paging
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.paging import Cursor, Page
+from relay.endpoints.services.permissions import Operation
+from relay.operations.paging import Search
+
+DEFAULT_DAYS = 31
+
+
+class AccountDay(NamedTuple):
+    """One account's counts for a day. `account` is None if it has been deleted."""
+
+    counts: DailyUsage
+    account: Account | None
+
+
+def of_account(caller: Caller, since: date | None = None, until: date | None = None) -> list[DailyUsage]:
+    """Returns the days on which the caller's account had anything, newest first. Both ends are included."""
+    account = caller.authorize(Operation.READ_USAGE).own_account
+    if since and until and until < since:
+        raise Invalid("until", "is earlier than since")
+    until = until or usage.today()
+    since = since or until - timedelta(days=DEFAULT_DAYS - 1)
+    return list(usage.days().filter(account_id=account.pk, day__range=(since, until)).order_by("-day"))
+
+
+def of_day(caller: Caller, day: date, cursor: Cursor) -> Page[AccountDay]:
+    """Lists the accounts that had anything on a day, by id."""
+    caller.authorize(Operation.LIST_USAGE)
+
+    def load(ids: list[int]) -> dict[int, AccountDay]:
+        rows = DailyUsage.objects.in_bulk(ids)
+        accounts = Account.objects.in_bulk([row.account_id for row in rows.values()])
+        return {pk: AccountDay(row, accounts.get(row.account_id)) for pk, row in rows.items()}
+
+    return paging.read(Search([usage.days().filter(day=day)], "account_id"), cursor, load, ascending=True)
