@@ -17,8 +17,8 @@ class EndpointsConfig(IntegrationConfig):
     verbose_name = _("Accounts and endpoints")
     default = True
     viewer_permissions = permissions.VIEWER
-    support_permissions = permissions.OPERATOR
-    operator_permissions = permissions.LEADING_TO_BODIES
+    support_permissions = permissions.SUPPORT
+    operator_permissions = permissions.OPERATOR
 
     def channels(self) -> Sequence["Channel"]:
         from relay.endpoints.channel import EndpointChannel

@@ -12,16 +12,15 @@ VIEWER = (
     "endpoints.view_outboxrow",
     "endpoints.view_publishedevent",
 )
-OPERATOR = (
+SUPPORT = (
     "endpoints.add_account",
     "endpoints.add_eventtype",
     "endpoints.change_eventtype",
     "endpoints.delete_eventtype",
     "endpoints.delete_outboxrow",
 )
-# A key reads bodies through the API, an endpoint's URL receives them, and an outbox row can get another account.
-# An account that is given another's reference gets that one's events.
-LEADING_TO_BODIES = (
+# Where one of these leads to bodies, `services.permissions` also demands the permission to view them.
+OPERATOR = (
     "endpoints.change_account",
     "endpoints.add_apikey",
     "endpoints.change_apikey",

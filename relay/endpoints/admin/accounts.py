@@ -6,28 +6,29 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import Count, Q
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from relay.console.display import links
 from relay.console.display.links import Link
-from relay.console.frame.actions import NothingDone
+from relay.console.frame.actions import Action
 from relay.console.frame.deleting import Delete
 from relay.console.frame.editing import EditForm
 from relay.console.frame.questions import Question
-from relay.endpoints.accounts import registry
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages
-from relay.endpoints.admin.open_portal import OpenPortal
 from relay.endpoints.models import Account
-from relay.endpoints.services import erasure
+from relay.endpoints.services import accounts
+from relay.endpoints.services.links import grant, local_link
+from relay.endpoints.services.permissions import Operation
 from relay.text import tidy
 
 _FIELDS = ("name", "reference", "email", "language", "contract", "brand", "endpoint_cap", "throttle_rate", "metadata")
 
 
-class AccountForm(EditForm):
+class AccountForm(pages.GuardedForm):
     contract = forms.ChoiceField(
         label=gettext_lazy("Contract"),
         choices=pages.contract_choices,
@@ -45,49 +46,41 @@ class AccountForm(EditForm):
             self.fields["contract"].disabled = True
 
 
-def _reference_change(form: EditForm) -> tuple[str, str] | None:
-    """Returns the old and the new reference of a stored account, if they differ. An empty one stands for its id."""
-    if not form.instance.pk or "reference" not in form.changed_data:
-        return None
-    old, new = form.initial["reference"], form.cleaned_data["reference"] or str(form.instance.pk)
-    return None if old == new else (old, new)
+class OpenPortal(Action):
+    name, label, permission = "open_portal", gettext_lazy("Open the portal"), "endpoints.view_endpoint"
+    on_page = True
+
+    def perform(self, subject: None) -> HttpResponse:
+        return redirect(local_link(grant(pages.caller_of(self.request, self.row))))
 
 
 class DeleteAccounts(Delete):
     permission = "endpoints.delete_account"
 
     def consequences(self, rows: Sequence[Account]) -> list[str]:
-        counts = {
-            "endpoints": sum(account.endpoints.count() for account in rows),
-            "keys": sum(account.keys.count() for account in rows),
-        }
-        for kind, permission in (("endpoints", "endpoints.delete_endpoint"), ("keys", "endpoints.delete_apikey")):
-            if counts[kind] and not self.request.user.has_perm(permission):
-                raise NothingDone(
-                    _("Nothing was deleted. You would also need to be allowed to delete endpoints and keys.")
-                )
+        counts = [accounts.deleted_with(pages.caller_of(self.request, account)) for account in rows]
         warning = _(
             "This also deletes its endpoints (%(endpoints)s) and API keys (%(keys)s), "
             "and erases its events, bodies and waiting deliveries."
         )
-        return [warning % counts]
+        return [warning % {kind: sum(count[kind] for count in counts) for kind in ("endpoints", "keys")}]
 
     def destinations(self, rows: Sequence[Account]) -> list[str]:
         return [endpoint.destination for account in rows for endpoint in account.endpoints.all()]
 
     def delete(self, row: Account) -> bool:
-        erasure.delete_account(row)
+        accounts.delete(pages.caller_of(self.request, row))
         return True
 
 
 @admin.register(Account)
-class AccountPages(pages.IntegrationPages):
+class AccountPages(pages.ServicePages):
     form = AccountForm
     list_filter = ("contract",)
     action_classes = (OpenPortal, DeleteAccounts)
     list_display = ("name", "id", "reference", "contract", "email", "endpoint_count")
     readonly_fields = ("application_id",)
-    history_values = dict.fromkeys(set(_FIELDS) - {"metadata"}, str)
+    add_operation, guarded_fields = Operation.ADD_ACCOUNT, {"reference": Operation.CHANGE_REFERENCE}
     ordering = ("name", "id")
     search_help_text = gettext_lazy("Name, e-mail, reference or id")
 
@@ -105,9 +98,9 @@ class AccountPages(pages.IntegrationPages):
         return pages.account_matches(text) | pages.id_matches(text) | Q(email__icontains=tidy(text))
 
     def question_before_saving(self, request: HttpRequest, form: EditForm) -> Question | None:
-        if not (change := _reference_change(form)):
+        if not form.instance.pk or "reference" not in form.changed_data:
             return None
-        old, new = change
+        old, new = form.initial["reference"], form.cleaned_data["reference"] or form.instance.application_id
         warning = _(
             "Your app names accounts by reference. "
             "Events and portal links for “%(new)s” will go to this account, and those for “%(old)s” no longer will."
@@ -116,20 +109,17 @@ class AccountPages(pages.IntegrationPages):
             _("Change this account's reference?"),
             _("Change the reference"),
             subject=[old, new],
-            items=[account_label(Account.objects.get(pk=form.instance.pk))],
+            items=[account_label(Account(pk=form.instance.pk, name=form.initial["name"], reference=old))],
             warnings=[warning % {"old": old, "new": new}],
             dangerous=True,
         )
 
-    def leads_to_bodies(self, form: EditForm, add: bool) -> bool:
-        return not add and bool(_reference_change(form))
-
     def create(self, request: HttpRequest, row: Account, form: EditForm) -> None:
-        row.pk = registry.create(form.cleaned_data).pk
+        row.pk = accounts.create(pages.caller_of(request), form.cleaned_data).pk
         row.refresh_from_db()
 
     def update(self, request: HttpRequest, row: Account, changes: dict[str, Any]) -> None:
-        registry.change(row, changes)
+        accounts.change(pages.caller_of(request, row), changes)
 
     def related_links(self, request: HttpRequest, row: Account) -> list[Link]:
         found = pages.account_links(row.pk)

@@ -18,14 +18,14 @@ from relay.console.frame.deleting import Delete
 from relay.console.frame.filters import time_field
 from relay.console.frame.new_secrets import show_secret
 from relay.console.frame.questions import Question
-from relay.delivery import clock
-from relay.delivery.models import Queued
 from relay.endpoints import contracts
+from relay.endpoints.admin.pages import caller_of
 from relay.endpoints.errors import Invalid
-from relay.endpoints.formats.values import iso
 from relay.endpoints.models import Endpoint
-from relay.endpoints.sending import manual, summary
-from relay.endpoints.subscriptions import registry, signing_secrets, switches
+from relay.endpoints.services import endpoints, recoveries, sends
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.health import Health
+from relay.endpoints.subscriptions import switches
 from relay.endpoints.subscriptions.forms import EndpointSettingsForm
 from relay.transport import mask
 
@@ -45,9 +45,9 @@ class EndpointAction(Action):
         item = f"{self.pages.describe(self.row)}: {mask(self.row.url)}"
         return Question(title, str(self.label), items=[item], notes=notes, **options)
 
-    def report(self, history: str, message: str) -> None:
-        self.record([self.row], history)
-        messages.success(self.request, message)
+    @property
+    def caller(self) -> Caller:
+        return caller_of(self.request)
 
 
 class SwitchOn(EndpointAction):
@@ -66,8 +66,8 @@ class SwitchOn(EndpointAction):
         return self.endpoint_question(_("Switch this endpoint on?"), note)
 
     def perform(self, subject: None) -> None:
-        registry.update(self.row, {"enabled": True})
-        self.report("Switched on.", _("The endpoint was switched on."))
+        endpoints.switch(self.caller, self.row.pk, on=True)
+        messages.success(self.request, _("The endpoint was switched on."))
 
 
 class SwitchOff(EndpointAction):
@@ -76,7 +76,7 @@ class SwitchOff(EndpointAction):
     def question(self) -> Question:
         if not self.row.enabled:
             raise NothingDone(_("Nothing was done, because the endpoint is off already."))
-        waiting = self._count_waiting()
+        waiting = Health(self.caller, self.row).waiting
         warning = _(
             "Its waiting deliveries (%(count)s now) end as failed, and so do new events until it is switched on."
         )
@@ -88,14 +88,11 @@ class SwitchOff(EndpointAction):
         )
 
     def perform(self, subject: None) -> None:
-        registry.update(self.row, {"enabled": False})
-        self.report("Switched off.", _("The endpoint was switched off."))
-        if waiting := self._count_waiting():
+        endpoints.switch(self.caller, self.row.pk, on=False)
+        messages.success(self.request, _("The endpoint was switched off."))
+        if waiting := Health(self.caller, self.row).waiting:
             warning = _("Deliveries that have not ended yet: %(count)s. A worker ends them if the endpoint stays off.")
             messages.warning(self.request, warning % {"count": f"{waiting:,}"})
-
-    def _count_waiting(self) -> int:
-        return Queued.objects.filter(destination=self.row.destination).count()
 
 
 class SendTest(EndpointAction):
@@ -109,8 +106,7 @@ class SendTest(EndpointAction):
         )
 
     def perform(self, subject: None) -> HttpResponse | None:
-        delivery = manual.send_test(self.row)
-        self.record([self.row], "Queued a test.")
+        delivery = sends.test(self.caller, self.row.pk).delivery.pk
         messages.info(self.request, _("A test was queued."))
         # The delivery's page follows the test, and shows its result.
         may_follow = self.request.user.has_perm("delivery.view_delivery")
@@ -134,32 +130,37 @@ class Recover(EndpointAction):
     keeps_subject = True
 
     def initial(self) -> dict[str, Any]:
-        start = summary.began_to_fail(self.row) or clock.now()
+        start = recoveries.first_failure(self.caller, self.row.pk) or timezone.now()
         return {"since": timezone.localtime(start).isoformat(" ", "seconds")}
 
     def question(self) -> Question:
         switches.require_on(self.row)
-        if not summary.began_to_fail(self.row):
+        if not recoveries.first_failure(self.caller, self.row.pk):
             raise NothingDone(_("Nothing was done, because this endpoint has no failed deliveries."))
-        since, until = self.values["since"], clock.now()
-        count = summary.count_failed(self.row, since, until)
-        title = ngettext("Send %(count)s failed delivery again?", "Send %(count)s failed deliveries again?", count)
+        found = recoveries.preview(self.caller, self.row.pk, self.values["since"])
+        total, period = found.failed + found.retrying, [found.since.isoformat(), found.until.isoformat()]
+        title = ngettext("Send %(count)s failed delivery again?", "Send %(count)s failed deliveries again?", total)
         return self.endpoint_question(
-            title % {"count": f"{count:,}"},
+            title % {"count": f"{total:,}"},
             _("Old events may arrive after newer ones. If you change the time, they are counted again first."),
-            subject={"typed": self._typed(), "period": [since.isoformat(), until.isoformat()], "count": count},
-            warnings=replay_summaries.obstacles([self.row.destination]),
+            subject={"typed": self._typed(), "period": period, "failed": found.failed, "total": total},
+            warnings=[*found.remarks(), *replay_summaries.obstacles([self.row.destination])],
         )
 
     def perform(self, subject: dict[str, Any]) -> HttpResponse | None:
-        since, until = map(datetime.fromisoformat, subject["period"])
-        if subject["typed"] != self._typed() or subject["count"] != summary.count_failed(self.row, since, until):
+        if subject["typed"] != self._typed():
             return self.confirm_again()
-        if not subject["count"]:
+        if not subject["total"]:
             raise NothingDone(_("Nothing was done, because no delivery has failed since that time."))
-        job = manual.start_recovery(self.row, since, until, self.request.user.get_username())
-        self.record([self.row], f"Started a recovery since {iso(since)}. Deliveries: {job.total:,}.")
-        return replay_summaries.show_job(self.request, job)
+        since, until = map(datetime.fromisoformat, subject["period"])
+        try:
+            job = recoveries.start(self.caller, self.row.pk, since, until, shown=subject["failed"])
+        except recoveries.CountChanged:
+            return self.confirm_again()
+        if job.total:
+            return replay_summaries.show_job(self.request, job)
+        messages.info(self.request, _("The deliveries that were waiting for a retry are tried now."))
+        return None
 
     def _typed(self) -> str:
         """Returns the text of the time field. A span such as 2h means another time at each request."""
@@ -191,13 +192,11 @@ class RollSecret(EndpointAction):
 
     def perform(self, subject: None) -> HttpResponse | None:
         assert self.form
-        imported = self.values["secret"] or None
         try:
-            secret = signing_secrets.roll(self.row, imported)
+            secret = endpoints.roll_secret(self.caller, self.row.pk, self.values["secret"] or None).secret
         except Invalid as invalid:
             self.form.add_error("secret", invalid.sentence)
             return self.confirm_again()
-        self.record([self.row], "Imported a secret." if imported else "Rolled the secret.")
         title = _("Copy the secret now")
         return show_secret(self.request, title, self.pages.describe(self.row), secret, self.return_url())
 
@@ -212,5 +211,5 @@ class DeleteEndpoints(Delete):
         return [row.destination for row in rows]
 
     def delete(self, row: Endpoint) -> bool:
-        registry.delete(row)
+        endpoints.delete(caller_of(self.request), row.pk)
         return True

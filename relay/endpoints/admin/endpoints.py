@@ -16,7 +16,6 @@ from relay.console.frame.lists import StateFilter
 from relay.console.frame.new_secrets import show_secret
 from relay.console.frame.questions import Question
 from relay.endpoints import contracts, encryption
-from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import endpoint_actions as actions
 from relay.endpoints.admin import pages
 from relay.endpoints.admin.endpoint_form import EndpointForm
@@ -24,7 +23,9 @@ from relay.endpoints.formats.values import digest
 from relay.endpoints.models import CHANNEL, Endpoint
 from relay.endpoints.sending import summary
 from relay.endpoints.sending.summary import Health
-from relay.endpoints.subscriptions import custom_headers, event_types, registry, switches
+from relay.endpoints.services import endpoints
+from relay.endpoints.services.permissions import Operation
+from relay.endpoints.subscriptions import custom_headers, event_types, switches
 from relay.endpoints.subscriptions.forms import parse_field
 from relay.text import tidy
 from relay.transport import mask
@@ -32,22 +33,6 @@ from relay.transport import mask
 _OWNER_FIELDS = ("account", "platform", "own_contract")
 _FORM_FIELDS = {*_OWNER_FIELDS, *EndpointForm.declared_fields}
 _BADGES = {Health.HEALTHY: "delivered", Health.FAILING: "retrying", Health.OFF: "failed"}
-
-
-def _on_one_line(text: str) -> str:
-    return ", ".join(text.split("\n")).replace("\r", "")
-
-
-def _header_names(text: str) -> str:
-    return ", ".join(custom_headers.from_text(text))
-
-
-def _with_address(text: str) -> list[int]:
-    """Returns the endpoints whose masked URL has this text. Searching whole URLs would reveal their tokens."""
-    wanted = tidy(text).lower()
-    host = wanted.rpartition("://")[2].partition("/")[0].rpartition("@")[2]
-    candidates = Endpoint.objects.filter(url__icontains=host).values_list("pk", "url") if host else ()
-    return [pk for pk, url in candidates if wanted in mask(url).lower()]
 
 
 class HealthFilter(StateFilter):
@@ -58,7 +43,7 @@ class HealthFilter(StateFilter):
 class EndpointPages(pages.OwnedPages):
     form = EndpointForm
     list_filter = (pages.AccountFilter, HealthFilter)
-    search_help_text = gettext_lazy("Id, host name, description or account")
+    search_help_text = gettext_lazy("Id, URL, description or account")
     action_classes = (
         actions.SwitchOn,
         actions.SendTest,
@@ -68,14 +53,7 @@ class EndpointPages(pages.OwnedPages):
         actions.DeleteEndpoints,
     )
     list_display = ("endpoint", "address", "owner", "contract_name", "state", "failure_count")
-    # History is open to Viewers, and a URL or a header's value can hold a token.
-    history_values = {
-        "account": account_label,
-        "url": mask,
-        "events": _on_one_line,
-        "headers": _header_names,
-        **dict.fromkeys(("platform", "description", "channels", "filter", "throttle_rate", "ordered"), str),
-    }
+    add_operation, guarded_fields = Operation.ADD_ENDPOINT, {"url": Operation.CHANGE_URL}
 
     def describe(self, row: Endpoint) -> str:
         return links.places([row.destination])[row.destination].label
@@ -83,8 +61,12 @@ class EndpointPages(pages.OwnedPages):
     def matching(self, text: str) -> Q:
         if named := destinations.numbers_on(CHANNEL, text):
             return Q(pk__in=named)
-        by_text = Q(description__icontains=text) | pages.account_matches(text, "account__")
-        return by_text | pages.id_matches(text) | Q(pk__in=_with_address(text))
+        by_id = pages.id_matches(tidy(text).lower().removeprefix("ep_")) | Q(uid=tidy(text))
+        return by_id | Q(description__icontains=text) | pages.account_matches(text, "account__")
+
+    def get_search_results(self, request: HttpRequest, queryset: Any, search_term: str) -> Any:
+        found, _has_duplicates = super().get_search_results(request, queryset, search_term)
+        return found | queryset.filter(pk__in=endpoints.with_url(pages.caller_of(request), search_term)), False
 
     def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
         main, which, how = (
@@ -112,16 +94,6 @@ class EndpointPages(pages.OwnedPages):
         """Takes only the account's field from the model. The form declares the others itself."""
         return super().get_form(request, obj, change, **kwargs | {"fields": [] if obj else ["account"]})
 
-    def form_warnings(self, request: HttpRequest, row: Endpoint | None) -> list[str]:
-        if request.user.has_perm(pages.VIEW_BODY):
-            return []
-        return [
-            _(
-                "Whoever controls an endpoint's URL receives its bodies, though you may not view them here. "
-                "History records that you set the URL."
-            )
-        ]
-
     def question_before_saving(self, request: HttpRequest, form: Any) -> Question | None:
         endpoint = form.endpoint
         if endpoint.account_id or not form.given.keys() & {"url", "events"}:
@@ -139,15 +111,15 @@ class EndpointPages(pages.OwnedPages):
         )
 
     def create(self, request: HttpRequest, row: Any, form: Any) -> None:
-        created = registry.create(row.account, form.given, platform_contract=row.own_contract)
-        # Django goes on with this instance, for History and the response.
+        created = endpoints.create(
+            pages.caller_of(request, row.account), form.given, platform_contract=row.own_contract
+        )
+        # Django goes on with this instance, for the response.
         row.pk, row.new_secret = created.endpoint.pk, created.secret
 
     def update(self, request: HttpRequest, row: Endpoint, changes: dict[str, Any]) -> None:
-        registry.update(row, {name: parse_field(name, typed) for name, typed in changes.items()})
-
-    def leads_to_bodies(self, form: Any, add: bool) -> bool:
-        return "url" in form.changed_data
+        given = {name: parse_field(name, typed) for name, typed in changes.items()}
+        endpoints.change(pages.caller_of(request), row.pk, given)
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
         return show_secret(request, _("Copy the secret now"), self.describe(obj), obj.new_secret, self.page_url(obj.pk))

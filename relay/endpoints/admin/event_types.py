@@ -17,9 +17,10 @@ from relay.console.frame.editing import EditForm
 from relay.console.frame.questions import Question
 from relay.endpoints.admin import pages
 from relay.endpoints.formats import exact_json
-from relay.endpoints.models import Endpoint, EventType
-from relay.endpoints.subscriptions import catalogue, catalogue_entries
-from relay.endpoints.subscriptions.matching import TypeMatcher
+from relay.endpoints.models import EventType
+from relay.endpoints.services import event_types
+from relay.endpoints.services.permissions import Operation
+from relay.endpoints.subscriptions import catalogue
 from relay.operations.formatting import id_list
 
 _FIELDS = ("name", "description", "group_name", "archived", "deprecated", "schemas", "feature_flags")
@@ -50,17 +51,15 @@ def _as_given(values: dict[str, Any]) -> dict[str, Any]:
 
 def _subscriber_warnings(entries: Sequence[EventType]) -> list[str]:
     """Returns a sentence for each of these types that endpoints subscribe to."""
-    subscriptions = Endpoint.objects.order_by("pk").values_list("pk", "events")
-    matchers = {endpoint: TypeMatcher.of(events) for endpoint, events in subscriptions}
     warnings = []
-    for entry in entries:
-        if subscribers := [endpoint for endpoint, matcher in matchers.items() if matcher.matches(entry.name)]:
+    for name, subscribers in event_types.subscribers(entries).items():
+        if subscribers:
             warning = ngettext(
                 "%(count)s endpoint subscribes to %(name)s. Its id is %(ids)s.",
                 "%(count)s endpoints subscribe to %(name)s. Their ids are %(ids)s.",
                 len(subscribers),
             )
-            warnings.append(warning % {"count": len(subscribers), "name": entry.name, "ids": id_list(subscribers)})
+            warnings.append(warning % {"count": len(subscribers), "name": name, "ids": id_list(subscribers)})
     return warnings
 
 
@@ -71,16 +70,20 @@ class DeleteEventTypes(Delete):
         refused = _("Events of a deleted type are refused. To keep sending them, mark the type as deprecated instead.")
         return [*_subscriber_warnings(rows), refused]
 
+    def delete(self, row: EventType) -> bool:
+        event_types.delete(pages.caller_of(self.request), row.name)
+        return True
+
 
 @admin.register(EventType)
-class EventTypePages(pages.IntegrationPages):
+class EventTypePages(pages.ServicePages):
     form = EventTypeForm
     ordering = ("name",)
     search_fields = ("name", "description")
     action_classes = (DeleteEventTypes,)
     list_display = ("name", "summary", "group_name", "state")
     fields = _FIELDS
-    history_values = dict.fromkeys(_FIELDS, str)
+    add_operation = Operation.ADD_EVENT_TYPE
 
     def get_readonly_fields(self, request: HttpRequest, obj: EventType | None = None) -> Any:
         """Fixes the name of a stored type, since subscriptions and publishers know it by that name."""
@@ -99,10 +102,10 @@ class EventTypePages(pages.IntegrationPages):
         )
 
     def create(self, request: HttpRequest, row: EventType, form: EditForm) -> None:
-        row.pk = catalogue_entries.create(row.name, _as_given(form.cleaned_data)).pk
+        row.pk = event_types.create(pages.caller_of(request), row.name, _as_given(form.cleaned_data)).pk
 
     def update(self, request: HttpRequest, row: EventType, changes: dict[str, Any]) -> None:
-        catalogue_entries.change(row, _as_given(changes))
+        event_types.change(pages.caller_of(request), row.name, _as_given(changes))
 
     def related_links(self, request: HttpRequest, row: EventType) -> list[Link]:
         return [Link(_("Deliveries"), links.deliveries(event_type=row.name))]

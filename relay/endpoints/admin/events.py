@@ -12,10 +12,10 @@ from relay.console.frame.filters import PAGE_SIZE
 from relay.console.frame.lists import LimitedPaginator
 from relay.console.frame.pages import Pages
 from relay.console.frame.responses import show
-from relay.delivery.models import Delivery
 from relay.endpoints.admin import pages
-from relay.endpoints.models import SOURCE, Account, PublishedEvent
+from relay.endpoints.models import Account, PublishedEvent
 from relay.endpoints.publishing import event_ids
+from relay.endpoints.services.log import queries
 
 
 @admin.register(PublishedEvent)
@@ -24,7 +24,7 @@ class EventPages(Pages):
     ordering, sortable_by = ("-created_at", "-id"), ()
     list_filter = (pages.AccountFilter,)
     search_help_text = gettext_lazy("An event's id, your app's id for it, or an account")
-    list_display = ("uuid", "type", "owner", "created_at")
+    list_display = ("uuid", "type", "owner", "ordering_key", "created_at")
 
     def matching(self, text: str) -> Q:
         if events := event_ids.named(text):
@@ -36,7 +36,7 @@ class EventPages(Pages):
 
     def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
         event = get_object_or_404(self.get_queryset(request), pk=number)
-        everything = Delivery.objects.filter(source=SOURCE, reference=event.pk).order_by("pk")
+        everything = queries.deliveries_of_events([event.pk]).order_by("pk")
         deliveries = list(everything[:PAGE_SIZE])
         places = links.places(delivery.destination for delivery in deliveries)
         return show(

@@ -22,12 +22,10 @@ from relay.console.frame.questions import Question
 from relay.endpoints.accounts import keys
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages
-from relay.endpoints.errors import Invalid
-from relay.endpoints.models import ApiKey, Endpoint, Scope
+from relay.endpoints.models import ApiKey, Scope
+from relay.endpoints.services import api_keys
+from relay.endpoints.services.permissions import Operation
 from relay.text import tidy
-
-# A key with the scope platform:manage can do all of these through the API.
-_NEEDED_FOR_MANAGE = (pages.VIEW_BODY, "endpoints.delete_account", "endpoints.delete_endpoint")
 
 
 class RevokedFilter(StateFilter):
@@ -48,10 +46,6 @@ class KeyForm(pages.OwnedForm):
         ),
     )
 
-    def clean_name(self) -> str:
-        with pages.as_form_error():
-            return keys.checked_name(self.cleaned_data["name"])
-
     def clean_scopes(self) -> list[str]:
         if "account" in self.errors:
             return list(self.cleaned_data["scopes"])
@@ -61,11 +55,11 @@ class KeyForm(pages.OwnedForm):
 
 
 def _signed_endpoints(chosen: Sequence[ApiKey]) -> list[int]:
-    return list(Endpoint.objects.filter(api_key__in=chosen).order_by("pk").values_list("pk", flat=True))
+    return [endpoint.pk for endpoint in api_keys.signed_endpoints(chosen)]
 
 
 def _destinations(chosen: Sequence[ApiKey]) -> list[str]:
-    return [endpoint.destination for endpoint in Endpoint.objects.filter(api_key__in=chosen)]
+    return [endpoint.destination for endpoint in api_keys.signed_endpoints(chosen)]
 
 
 class Revoke(Action):
@@ -95,8 +89,7 @@ class Revoke(Action):
         )
 
     def perform(self, subject: dict[str, list[int]]) -> None:
-        revoked = [key for key in ApiKey.objects.filter(pk__in=subject["keys"]) if keys.revoke(key)]
-        self.record(revoked, "Revoked.")
+        revoked = [key for key in subject["keys"] if api_keys.revoke(pages.caller_of(self.request), key)]
         done = ngettext("%(count)s API key was revoked.", "%(count)s API keys were revoked.", len(revoked))
         messages.success(self.request, done % {"count": len(revoked)})
 
@@ -110,11 +103,14 @@ class DeleteKeys(Delete):
     def consequences(self, rows: Sequence[ApiKey]) -> list[str]:
         if not (endpoints := ", ".join(map(str, _signed_endpoints(rows)))):
             return []
-        if not self.request.user.has_perm("endpoints.delete_endpoint"):
-            raise NothingDone(_("Nothing was deleted. You would also need to be allowed to delete endpoints."))
+        pages.caller_of(self.request).authorize(Operation.DELETE_ENDPOINT)
         return [
             _("These endpoints are signed with one of the keys, and are deleted too: %(ids)s.") % {"ids": endpoints}
         ]
+
+    def delete(self, row: ApiKey) -> bool:
+        api_keys.delete(pages.caller_of(self.request), row.pk)
+        return True
 
 
 @admin.register(ApiKey)
@@ -125,7 +121,7 @@ class KeyPages(pages.OwnedPages):
     action_classes = (Revoke, DeleteKeys)
     list_display = ("key", "owner", "name", "scope_list", "created_at", "state")
     readonly_fields = ("key", "owner", "scope_list", "state", "created_at", "revoked_at")
-    history_values = {"account": account_label, "platform": str, "name": str, "scopes": ", ".join}
+    add_operation, guarded_fields = Operation.ISSUE_KEY, {"scopes": Operation.CHOOSE_SCOPES}
 
     def describe(self, row: ApiKey) -> str:
         owner = account_label(row.account) if row.account else _("Platform")
@@ -141,22 +137,11 @@ class KeyPages(pages.OwnedPages):
         scopes = "scopes" if self.has_change_permission(request, obj) else "scope_list"
         return ("key", "owner", "state", "name", scopes, "created_at", "revoked_at")
 
-    def form_warnings(self, request: HttpRequest, row: ApiKey | None) -> list[str]:
-        if request.user.has_perm(pages.VIEW_BODY) or (row and not row.account):
-            return []
-        return [
-            _(
-                "An account's key can read that account's bodies through the API, though you may not view them here. "
-                "History records that you issued or changed it."
-            )
-        ]
-
     def question_before_saving(self, request: HttpRequest, form: EditForm) -> Question | None:
         scopes = form.cleaned_data["scopes"]
         gains_manage = Scope.MANAGE in scopes and Scope.MANAGE not in (form.initial.get("scopes") or ())
-        if gains_manage and not request.user.has_perms(_NEEDED_FOR_MANAGE):
-            problem = _("To give platform:manage, you must be allowed to view bodies and delete accounts and endpoints")
-            raise Invalid("scopes", problem)
+        if gains_manage:
+            pages.caller_of(request).authorize(Operation.GIVE_PLATFORM_SCOPE)
         if not (form.cleaned_data.get("platform") or gains_manage):
             return None
         powers = {
@@ -168,10 +153,12 @@ class KeyPages(pages.OwnedPages):
         return Question(title, _("Save the platform key"), subject=scopes, warnings=warnings, dangerous=True)
 
     def create(self, request: HttpRequest, row: Any, form: EditForm) -> None:
-        row.text = keys.issue(row)
+        issued = api_keys.issue(pages.caller_of(request, row.account), row.name, row.scopes)
+        # Django goes on with this instance, for the response.
+        row.pk, row.start, row.text = issued.key.pk, issued.key.start, issued.text
 
-    def leads_to_bodies(self, form: EditForm, add: bool) -> bool:
-        return bool(form.instance.account) and "scopes" in form.changed_data
+    def update(self, request: HttpRequest, row: ApiKey, changes: dict[str, Any]) -> None:
+        api_keys.change(pages.caller_of(request), row.pk, changes)
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
         return show_secret(request, _("Copy the API key now"), self.describe(obj), obj.text, self.page_url(obj.pk))

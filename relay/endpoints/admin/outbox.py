@@ -1,7 +1,6 @@
 """The admin pages for the outbox: rows that wait for a worker, and malformed ones that wait for an operator."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -9,6 +8,7 @@ from django.contrib import admin, messages
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
@@ -21,9 +21,10 @@ from relay.console.frame.questions import Question
 from relay.endpoints.accounts import registry
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages
-from relay.endpoints.formats import event_fields, exact_json
 from relay.endpoints.models import Account, OutboxRow
 from relay.endpoints.publishing import awaited, outbox
+from relay.endpoints.services import erasure
+from relay.endpoints.services.permissions import Operation
 from relay.operations import formatting, parsing
 from relay.text import tidy
 
@@ -63,11 +64,19 @@ class MalformedFilter(StateFilter):
     }
 
 
-class OutboxForm(EditForm):
-    """The form of a malformed row. It checks that JSON can be read. A worker checks the rest."""
+class _TimeField(forms.DateTimeField):
+    def to_python(self, value: Any) -> Any:
+        if not (isinstance(value, str) and value.strip()):
+            return super().to_python(value)
+        try:
+            return timezone.localtime(parsing.host_time(value))
+        except ValueError as error:
+            raise forms.ValidationError(str(error)) from None
 
+
+class OutboxForm(pages.GuardedForm):
     # One input for the date and the time, so that the form can tell whether it was edited.
-    occurred_at = forms.DateTimeField(
+    occurred_at = _TimeField(
         label=gettext_lazy("Occurred at"),
         required=False,
         widget=forms.DateTimeInput({"placeholder": "2026-12-01 09:00:00"}, "%Y-%m-%d %H:%M:%S"),
@@ -76,37 +85,10 @@ class OutboxForm(EditForm):
     class Meta:
         widgets = {"channels": forms.Textarea({"rows": 1})}
 
-    def clean_occurred_at(self) -> datetime | None:
-        time: datetime | None = self.cleaned_data["occurred_at"]
-        if time and not 1970 <= time.year < 9999:
-            raise forms.ValidationError(self.fields["occurred_at"].error_messages["invalid"])
-        return time
-
-    def clean_data(self) -> str:
-        with pages.as_form_error():
-            event_fields.data(event_fields.parse(self.cleaned_data["data"].encode(), None)[0])
-        return str(self.cleaned_data["data"])
-
-    def clean_members(self) -> str | None:
-        return self._optional_json("members")
-
-    def clean_channels(self) -> str | None:
-        return self._optional_json("channels")
-
-    def _optional_json(self, name: str) -> str | None:
-        if text := self.cleaned_data[name]:
-            with pages.as_form_error():
-                exact_json.loads(text.encode(), name)
-        return text or None
-
 
 class TryAgain(Action):
     name, label, permission = "try_again", gettext_lazy("Take in again"), "endpoints.change_outboxrow"
-    in_list = on_page = True
-
-    @classmethod
-    def is_offered(cls, row: OutboxRow) -> bool:
-        return row.refused_at is not None
+    in_list = True
 
     def perform(self, subject: None) -> Any:
         if not (malformed := list(self.rows().exclude(refused_at=None))):
@@ -118,11 +100,6 @@ class TryAgain(Action):
         )
         messages.success(self.request, done % {"count": count})
 
-    def return_url(self) -> str:
-        """Leads to the list, since a row's own page is gone as soon as a worker has taken the row."""
-        back = super().return_url()
-        return self.pages.list_url() if "/change/" in back else back
-
 
 class DeleteOutboxRows(Delete):
     permission = "endpoints.delete_outboxrow"
@@ -133,7 +110,8 @@ class DeleteOutboxRows(Delete):
 
 @admin.register(OutboxRow)
 class OutboxPages(pages.IntegrationPages):
-    form = OutboxForm
+    form, change_form_template = OutboxForm, "endpoints/admin/outbox_row.html"
+    guarded_fields = dict.fromkeys(_OWNER, Operation.READDRESS_OUTBOX_ROW)
     paginator, sortable_by = LimitedPaginator, ()
     list_filter = (OutboxAccountFilter, MalformedFilter)
     search_help_text = gettext_lazy("Id, event type or account")
@@ -151,7 +129,8 @@ class OutboxPages(pages.IntegrationPages):
         return super().get_queryset(request).defer(*_CONTENT, "occurred_at")
 
     def get_fields(self, request: HttpRequest, obj: OutboxRow | None = None) -> Any:
-        return ("state", "created_at", *_SETTINGS, *(_CONTENT if request.user.has_perm(pages.VIEW_BODY) else ()))
+        content = _CONTENT if pages.caller_of(request).may(Operation.READ_BODIES) else ()
+        return ("state", "created_at", *_SETTINGS, *content)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -171,7 +150,8 @@ class OutboxPages(pages.IntegrationPages):
         return super().change_view(request, object_id, *args, **kwargs)
 
     def question_before_saving(self, request: HttpRequest, form: EditForm) -> Question | None:
-        """Names the account that gets the row, since a mistyped id would send it to another customer."""
+        """Refuses what a worker would. Names a new account, since a mistyped id would reach another customer."""
+        outbox.check(form.instance)
         if set(_OWNER).isdisjoint(form.changed_data) or not (account := _account_of(form.instance)):
             return None
         return Question(
@@ -191,16 +171,12 @@ class OutboxPages(pages.IntegrationPages):
         if not row.occurred_at:
             # MySQL's zero date shows as an empty field, which then does not count as changed.
             changes = {**changes, "occurred_at": None}
-        stored.update(**changes)
+        stored.update(**{name: None if value == "" else value for name, value in changes.items()})
         outbox.try_again(stored)
 
-    def form_warnings(self, request: HttpRequest, row: OutboxRow | None) -> list[str]:
-        if request.user.has_perm(pages.VIEW_BODY):
-            return []
-        return [_("The account that you name receives this row's data, though you may not view it here.")]
-
-    def leads_to_bodies(self, form: EditForm, add: bool) -> bool:
-        return not set(_OWNER).isdisjoint(form.changed_data)
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        erasure.note_history(obj)
+        return super().log_change(request, obj, message)
 
     def related_links(self, request: HttpRequest, row: OutboxRow) -> list[Any]:
         return pages.account_links(row.account_id) if row.account_id and row.account_id > 0 else []

@@ -1,29 +1,29 @@
 """What this integration adds to the admin's base: its refusals, and rows that belong to an account."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 from django.contrib.admin import SimpleListFilter, display
 from django.contrib.admin.widgets import AutocompleteSelect
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, QueryDict
+from django.http import HttpRequest, HttpResponse, QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from relay.console.display import links
 from relay.console.display.links import Link
 from relay.console.frame.editing import EditablePages, EditForm
+from relay.console.frame.responses import require_permission
 from relay.endpoints import contracts
 from relay.endpoints.accounts.labels import account_label, id_in_account_label
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import Account
-from relay.endpoints.services import erasure
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.permissions import Operation
 from relay.operations import parsing
 from relay.text import tidy
-
-VIEW_BODY = "delivery.view_body"
 
 
 def account_matches(text: str, prefix: str = "") -> Q:
@@ -77,31 +77,52 @@ def as_form_error() -> Iterator[None]:
         raise forms.ValidationError(refusal_message(refusal)) from None
 
 
+def caller_of(request: HttpRequest, account: Account | None = None) -> Caller:
+    caller = Caller.of_operator(request.user)
+    return caller.within(account) if account else caller
+
+
+class GuardedForm(EditForm):
+    locked: Collection[str] = ()
+    """The fields that this operator may not change."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name in self.fields.keys() & self.locked:
+            self.fields[name].disabled = True
+            self.fields[name].help_text = _("Changing this can give access to bodies, so it needs “Can view body”.")
+
+
 class IntegrationPages(EditablePages):
-    """Pages that save through the functions that the APIs use, and show their refusals beside the field."""
+    """Pages that show a refusal beside its field, and offer nothing that leads to bodies without their permission."""
 
     refusals = (Refusal,)
+    guarded_fields: ClassVar[Mapping[str, Operation]] = {}
+    """The operation that changing each of these fields needs. The form is a `GuardedForm`."""
 
     def explain_refusal(self, refusal: Any) -> tuple[str | None, str]:
         return refusal.field, refusal_message(refusal)
 
-    def leads_to_bodies(self, form: EditForm, add: bool) -> bool:
-        """Returns whether what the form saved lets someone read or receive bodies. History then says so."""
-        return False
+    def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
+        form_class, caller = super().get_form(request, obj, change, **kwargs), caller_of(request)
+        form_class.locked = [name for name, needed in self.guarded_fields.items() if obj and not caller.may(needed)]
+        return form_class
 
-    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        erasure.note_history(obj)
-        return super().log_addition(request, obj, message)
 
-    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        erasure.note_history(obj)
-        return super().log_change(request, obj, message)
+class ServicePages(IntegrationPages):
+    """Pages that save through the services, which write History themselves."""
 
-    def construct_change_message(self, request: HttpRequest, form: Any, formsets: Any, add: bool = False) -> Any:
-        message = super().construct_change_message(request, form, formsets, add)
-        if self.leads_to_bodies(form, add) and not request.user.has_perm(VIEW_BODY):
-            return f"{message} This gives access to bodies, which this user may not view in the admin."
-        return message
+    add_operation: ClassVar[Operation]
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        for permission in self.add_operation.permissions:
+            require_permission(request, permission)
+        return super().add_view(request, *args, **kwargs)
+
+    def _log_nothing(self, *args: Any) -> Any:
+        return None
+
+    log_addition = log_change = log_deletions = _log_nothing  # type: ignore[assignment]
 
 
 class AccountFilter(SimpleListFilter):
@@ -119,7 +140,7 @@ class AccountFilter(SimpleListFilter):
         return queryset.filter(id_matches(self.value() or "", "account_id"))
 
 
-class OwnedForm(EditForm):
+class OwnedForm(GuardedForm):
     """The form of a row that belongs to an account, or to the platform if that box is ticked."""
 
     platform = forms.BooleanField(label=gettext_lazy("For the platform, not for one account"), required=False)
@@ -150,7 +171,7 @@ class _AccountField(forms.ModelChoiceField):  # type: ignore[type-arg]
         return account_label(obj)
 
 
-class OwnedPages(IntegrationPages):
+class OwnedPages(ServicePages):
     """Pages of rows that belong to an account, or else to the platform."""
 
     autocomplete_fields = ("account",)

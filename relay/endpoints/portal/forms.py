@@ -3,26 +3,38 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django import forms
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from relay.delivery import clock
 from relay.endpoints import contracts
-from relay.endpoints.accounts import keys
 from relay.endpoints.contracts import EVERY_TYPE
-from relay.endpoints.models import ApiKey, Endpoint, EventType, PortalAccess, Scope
-from relay.endpoints.subscriptions import catalogue_entries
+from relay.endpoints.models import Endpoint, EventType, Scope
+from relay.endpoints.portal import tags
+from relay.endpoints.services import event_types
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.log import statuses
+from relay.endpoints.services.log.queries import Query
+from relay.endpoints.services.log.statuses import Status
+from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions.forms import EndpointSettingsForm
-from relay.operations.paging import Position
 from relay.text import tidy
 
 _MORE_OPTIONS = ("headers", "filter", "channels", "throttle_rate", "ordered", "secret")
 _EXACT_TEXT = {"spellcheck": "false", "autocomplete": "off", "autocapitalize": "off"}
-_CLOCK_TOLERANCE = timedelta(minutes=1)  # between web servers
+# A list of several endpoints costs a query for each.
+_MAX_MERGED_ENDPOINTS = 50
+# A delivery that will be retried is under both "Failed" and "Waiting", since a customer looks for it in either.
+_STATUS_FILTERS = {
+    "": (_("All"), frozenset()),
+    "succeeded": (_("Delivered"), {Status.SUCCEEDED}),
+    "failed": (_("Failed"), {Status.FAILED, Status.RETRYING}),
+    "pending": (_("Waiting"), statuses.PENDING),
+    "cancelled": (_("Cancelled"), {Status.CANCELLED}),
+}
 
 
 class TypeChoice(NamedTuple):
@@ -31,11 +43,12 @@ class TypeChoice(NamedTuple):
     deprecated: bool = False
 
 
-def visible_types(access: PortalAccess) -> list[EventType]:
+def visible_types(caller: Caller) -> list[EventType]:
     """Returns the catalogue as this link may see it, without the schemas."""
-    entries = catalogue_entries.visible_to(access.feature_flags).filter(archived=False).defer("schemas")
-    contract = contracts.installed().get(access.account.contract)
-    return list(entries.filter(name__in=contract.catalogue) if contract and contract.only_catalogue else entries)
+    entries, contract = event_types.visible(caller), contracts.installed().get(caller.own_account.contract)
+    if contract and contract.only_catalogue:
+        return [entry for entry in entries if entry.name in contract.catalogue]
+    return list(entries)
 
 
 class EndpointForm(EndpointSettingsForm):
@@ -50,13 +63,12 @@ class EndpointForm(EndpointSettingsForm):
         help_text=_("Paste the whole key. It signs the reports to this URL. Each key can have one URL."),
     )
 
-    def __init__(self, *args: Any, endpoint: Endpoint, access: PortalAccess, api_key: str = "") -> None:
+    def __init__(self, *args: Any, endpoint: Endpoint, caller: Caller, api_key: str = "") -> None:
         contract = contracts.named(endpoint.contract)
         chosen = list(endpoint.events or contract.default_types)
         super().__init__(*args, endpoint=endpoint, initial={"events": chosen, "api_key": api_key})
-        self.key: ApiKey | None = None
         self.offers_every_type = EVERY_TYPE in (*contract.default_types, *chosen)
-        self.type_choices = _type_choices(visible_types(access), chosen, patterns=not contract.only_catalogue)
+        self.type_choices = _type_choices(visible_types(caller), chosen, patterns=not contract.only_catalogue)
         names = [choice.name for choice in self.type_choices] + [EVERY_TYPE] * self.offers_every_type
         self.fields["events"].choices = [(name, name) for name in names]  # type: ignore[attr-defined]
         self.fields["url"].widget.attrs["placeholder"] = "https://example.com/webhooks"
@@ -65,12 +77,11 @@ class EndpointForm(EndpointSettingsForm):
             self.fields.pop("secret", None)
         if endpoint.pk or not contract.signs_with_api_key:
             del self.fields["api_key"]
+        self.fields["url"].disabled = bool(endpoint.pk) and not caller.may(Operation.CHANGE_URL)
 
     def clean_api_key(self) -> str:
-        text = tidy(self.cleaned_data["api_key"])
-        self.key = keys.find(text)
-        if not self.key or self.key.account_id != self.endpoint.account_id:
-            raise forms.ValidationError(gettext("This is not one of your active API keys."))
+        if not (text := tidy(self.cleaned_data["api_key"])):
+            raise forms.ValidationError(self.fields["api_key"].error_messages["required"])
         return text
 
     @property
@@ -93,12 +104,15 @@ def _type_choices(entries: Sequence[EventType], chosen: Collection[str], *, patt
     return sorted(choices.values(), key=lambda choice: choice.name.lower())
 
 
+def _require_recent(time: datetime) -> None:
+    if not 2000 <= time.year < 3000:
+        raise forms.ValidationError(gettext("Enter a time in the recent past."))
+
+
 class DeliveryFilter(forms.Form):
-    endpoint = forms.TypedChoiceField(label=_("Endpoint"), required=False, coerce=int, empty_value=None)
+    endpoint = forms.ChoiceField(label=_("Endpoint"), required=False)
     status = forms.ChoiceField(
-        label=_("Status"),
-        required=False,
-        choices=[("", _("All")), ("succeeded", _("Delivered")), ("failed", _("Failed")), ("pending", _("Waiting"))],
+        label=_("Status"), required=False, choices=[(name, label) for name, (label, _set) in _STATUS_FILTERS.items()]
     )
     type = forms.CharField(
         label=_("Event type"),
@@ -109,11 +123,28 @@ class DeliveryFilter(forms.Form):
     id = forms.CharField(
         label=_("Delivery or event id"), required=False, max_length=300, widget=forms.TextInput(_EXACT_TEXT)
     )
+    failed_since = forms.DateTimeField(required=False, validators=[_require_recent])
     before = forms.RegexField(r"\A[0-9]{1,17}_[0-9]{1,18}\Z", required=False)
 
-    def __init__(self, data: Any, endpoint_choices: list[tuple[object, object]]) -> None:
+    def __init__(self, data: Any, endpoints: Sequence[Endpoint]) -> None:
         super().__init__(data)
-        self.fields["endpoint"].choices = endpoint_choices  # type: ignore[attr-defined]
+        self.endpoints = {str(endpoint.pk): endpoint for endpoint in endpoints}
+        self._can_merge = len(endpoints) <= _MAX_MERGED_ENDPOINTS
+        choices = [(key, tags.short_url(each).removeprefix("https://")) for key, each in self.endpoints.items()]
+        self.fields["endpoint"].choices = [("", _("All"))] * self._can_merge + choices  # type: ignore[attr-defined]
+
+    def chosen_endpoint(self) -> Endpoint | None:
+        return self.endpoints.get(self.cleaned_data.get("endpoint", ""))
+
+    def listed_endpoints(self) -> list[Endpoint]:
+        if chosen := self.chosen_endpoint():
+            return [chosen]
+        return list(self.endpoints.values())[: None if self._can_merge else 1]
+
+    def query(self) -> Query:
+        _label, wanted = _STATUS_FILTERS[self.cleaned_data["status"]]
+        types = [name] if (name := self.cleaned_data["type"]) else []
+        return Query(wanted, types, failed_since=self.cleaned_data["failed_since"])
 
     def clean_type(self) -> str:
         name = tidy(self.cleaned_data["type"])
@@ -121,20 +152,11 @@ class DeliveryFilter(forms.Form):
             raise forms.ValidationError(gettext("Enter the whole name of one event type, such as order.paid."))
         return name
 
-    def clean_before(self) -> Position | None:
-        token = self.cleaned_data["before"]
-        return Position(*map(int, token.split("_"))) if token else None
-
-
-def _require_recent_past(time: datetime) -> None:
-    if time.year < 2000 or time > clock.now() + _CLOCK_TOLERANCE:
-        raise forms.ValidationError(gettext("Enter a time in the recent past."))
-
 
 class RecoverForm(forms.Form):
     since = forms.DateTimeField(
         label=_("Failed since"),
-        validators=[_require_recent_past],
+        validators=[_require_recent],
         widget=forms.DateTimeInput({"type": "datetime-local"}, format="%Y-%m-%dT%H:%M"),
     )
 
@@ -142,8 +164,8 @@ class RecoverForm(forms.Form):
 class RecoverConfirmation(RecoverForm):
     """What the customer saw when they confirmed a recovery."""
 
-    until = forms.DateTimeField(validators=[_require_recent_past])
-    count = forms.IntegerField(min_value=1)
+    until = forms.DateTimeField(validators=[_require_recent])
+    count = forms.IntegerField(min_value=0)
 
 
 class KeyForm(forms.Form):

@@ -6,31 +6,51 @@ from datetime import timedelta
 from django import template
 from django.utils.translation import gettext, ngettext
 
-from relay.delivery.causes import Cause
 from relay.endpoints import contracts
 from relay.endpoints.models import Endpoint
 from relay.endpoints.sending import advice
-from relay.transport import mask
+from relay.endpoints.services import endpoints
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.log.deliveries import Entry
+from relay.endpoints.services.log.statuses import Status
+from relay.endpoints.subscriptions.custom_headers import MASK
 
 register = template.Library()
 register.filter("advice", advice.for_cause)
+register.filter("cause_label", advice.label)
 
 _URL_START, _URL_END = 48, 24
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}\[\],:]|[^\s"{}\[\],:]+')
 
 
 @register.filter
-def shown_url(url: str, can: dict[str, bool]) -> str:
-    return url if can.get("VIEW_URLS") else mask(url)
+def short_url(endpoint: Endpoint) -> str:
+    """Names an endpoint by its URL. If part of that is hidden or cut out, its id tells it from similar ones."""
+    url = endpoint.url
+    if len(url) > _URL_START + _URL_END:
+        url = f"{url[:_URL_START]}…{url[-_URL_END:]}"
+    return url if url == endpoint.url and MASK not in url else f"{url} (ep_{endpoint.pk})"
 
 
 @register.filter
-def short_url(endpoint: Endpoint, can: dict[str, bool]) -> str:
-    """Names an endpoint by its URL. If part of that is hidden or cut out, its id tells it from similar ones."""
-    url = shown_url(endpoint.url, can)
-    if len(url) > _URL_START + _URL_END:
-        url = f"{url[:_URL_START]}…{url[-_URL_END:]}"
-    return url if url == endpoint.url else f"{url} (ep_{endpoint.pk})"
+def seen_by(endpoint: Endpoint, caller: Caller) -> Endpoint:
+    return endpoints.shown(caller, endpoint)
+
+
+@register.filter
+def failure(row: Entry) -> object:
+    """Returns the attempt, or else the delivery, whose cause says what went wrong last. None if nothing did."""
+    attempt = row.last_attempt
+    if row.status in (Status.WAITING, Status.SENDING):
+        return None
+    if attempt and attempt.cause and (attempt.manual or row.status == Status.RETRYING):
+        return attempt
+    return row.delivery if row.delivery.cause and row.status != Status.SUCCEEDED else None
+
+
+@register.filter
+def count_succeeded(statuses: list[Status]) -> int:
+    return statuses.count(Status.SUCCEEDED)
 
 
 @register.filter
@@ -43,13 +63,6 @@ def described(description: str) -> str:
     """Translates the description of an event type that comes with a contract. The app's own stay as they are."""
     built_in = (text for contract in contracts.installed().values() for text in contract.catalogue.values())
     return gettext(description) if description and description in built_in else description
-
-
-@register.filter
-def cause_label(value: str) -> str:
-    if value == Cause.REJECTED:  # the admin's "Other status" makes sense only in a list of causes
-        return gettext("Refused by your server")
-    return str(Cause(value).label) if value in Cause.values else value
 
 
 @register.filter

@@ -1,6 +1,6 @@
 from django.urls import path, re_path
 
-from relay.endpoints.portal.views import deliveries, endpoints, frame, keys, recovery, reference, secrets, sending
+from relay.endpoints.portal.views import deliveries, endpoints, frame, keys, recovery, reference, secrets
 
 app_name = "portal"
 urlpatterns = [
@@ -13,12 +13,12 @@ urlpatterns = [
     path("endpoints/<int:endpoint>/delete", endpoints.delete, name="delete"),
     path("endpoints/<int:endpoint>/secret", secrets.reveal, name="secret"),
     path("endpoints/<int:endpoint>/secret/roll", secrets.roll, name="roll"),
-    path("endpoints/<int:endpoint>/example", sending.send_example, name="send_example"),
+    path("endpoints/<int:endpoint>/example", endpoints.send_example, name="send_example"),
     path("endpoints/<int:endpoint>/recover", recovery.recover, name="recover"),
     path("endpoints/<int:endpoint>/recoveries/<int:job>", recovery.results, name="recovery"),
     path("deliveries", deliveries.index, name="deliveries"),
     path("deliveries/<str:delivery>", deliveries.detail, name="delivery"),
-    path("deliveries/<str:delivery>/resend", sending.resend, name="resend"),
+    path("deliveries/<str:delivery>/resend", deliveries.resend, name="resend"),
     path("event-types", reference.event_types, name="event_types"),
     path("event-types/<path:name>", reference.event_type, name="event_type"),
     path("guide", reference.guide, name="guide"),

@@ -85,6 +85,13 @@ def try_again(rows: QuerySet[OutboxRow]) -> int:
     return rows.exclude(refused_at=None).update(refused_at=None, reason="", awaits=None)
 
 
+def check(row: OutboxRow) -> None:
+    """Raises the `Refusal` that a worker would give a row with these values. It stores nothing."""
+    columns = (getattr(row, name) for name in _Row._fields[2:])
+    draft = _draft(_Row(row.pk, row.account_id, *(None if each is None else str(each).encode() for each in columns)))
+    Batch([draft]).add(draft)
+
+
 def _take_alone(row: WaitingRow) -> None:
     try:
         try:

@@ -67,3 +67,10 @@ def for_cause(value: str, http_status: int | None = None) -> str:
     if cause is Cause.REJECTED and http_status in _ADVICE_BY_STATUS:
         return str(_ADVICE_BY_STATUS[http_status])
     return str(_ADVICE.get(cause) or (cause.explanation if cause.error_code else _OUR_FAULT))
+
+
+def label(value: str) -> str:
+    """Names a cause for a customer."""
+    if value == Cause.REJECTED:  # the admin's "Other status" makes sense only in a list of causes
+        return str(_("Refused by your server"))
+    return str(Cause(value).label) if value in Cause.values else value

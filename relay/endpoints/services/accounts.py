@@ -1,7 +1,6 @@
 """Finding, creating, changing and deleting accounts. `accounts.registry` checks their fields."""
 
 from collections.abc import Mapping
-from copy import copy
 from typing import Any
 
 from django.db.models import Exists, OuterRef
@@ -63,19 +62,25 @@ def change(caller: Caller, fields: Mapping[str, Any]) -> Account:
     account = caller.authorize(Operation.CHANGE_ACCOUNT).own_account
     if "reference" in fields:
         caller.authorize(Operation.CHANGE_REFERENCE)
-    before = copy(account)
+    before = Account.objects.get(pk=account.pk)  # a form has already put its values on the caller's instance
     registry.change(account, fields)
     history.record_change(caller, before, account, fields)
     return account
 
 
+def deleted_with(caller: Caller) -> dict[str, int]:
+    """Counts the `endpoints` and `keys` that go with the account. The caller must be allowed to delete those too."""
+    account = caller.authorize(Operation.DELETE_ACCOUNT).own_account
+    if endpoints := account.endpoints.count():
+        caller.authorize(Operation.DELETE_ENDPOINT)
+    if keys := account.keys.count():
+        caller.authorize(Operation.DELETE_KEY)
+    return {"endpoints": endpoints, "keys": keys}
+
+
 @sql.transaction
 def delete(caller: Caller) -> None:
     """Deletes the caller's account. Its keys and endpoints stop at once, and workers erase its data within minutes."""
-    account = caller.authorize(Operation.DELETE_ACCOUNT).own_account
-    if account.endpoints.exists():
-        caller.authorize(Operation.DELETE_ENDPOINT)
-    if account.keys.exists():
-        caller.authorize(Operation.DELETE_KEY)
-    history.record_deletion(caller, account)
-    erasure.delete_account(account)
+    deleted_with(caller)
+    history.record_deletion(caller, caller.own_account)
+    erasure.delete_account(caller.own_account)

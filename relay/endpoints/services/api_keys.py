@@ -33,6 +33,16 @@ def active(caller: Caller) -> QuerySet[ApiKey]:
     return _keys(caller.authorize(Operation.READ_KEYS)).filter(revoked_at=None).order_by("pk")
 
 
+def without_endpoint(caller: Caller) -> QuerySet[ApiKey]:
+    """Returns the active keys that could sign for a new endpoint."""
+    return _keys(caller.authorize(Operation.ADD_ENDPOINT)).filter(revoked_at=None, endpoint=None).order_by("pk")
+
+
+def signed_endpoints(chosen: Sequence[ApiKey]) -> list[Endpoint]:
+    """Returns the endpoints that these keys sign for, with only their ids."""
+    return list(Endpoint.objects.filter(api_key__in=chosen).only("pk").order_by("pk"))
+
+
 def get(caller: Caller, key_id: int) -> ApiKey:
     return _keys(caller.authorize(Operation.READ_KEYS)).get(pk=key_id)
 

@@ -19,6 +19,7 @@ from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import custom_headers, registry, signing_secrets, switches
 from relay.endpoints.subscriptions.registry import Created
+from relay.transport import mask
 
 
 def get(caller: Caller, name: EndpointName, operation: Operation = Operation.READ_ENDPOINTS) -> Endpoint:
@@ -35,6 +36,14 @@ def of_account(caller: Caller) -> list[Endpoint]:
 def page(caller: Caller, cursor: Cursor, *, ascending: bool = True) -> Page[Endpoint]:
     found = paging.of_table(caller.authorize(Operation.READ_ENDPOINTS).endpoints(), cursor, ascending=ascending)
     return found._replace(rows=[shown(caller, endpoint) for endpoint in found.rows])
+
+
+def with_url(caller: Caller, text: str) -> list[int]:
+    """Returns the endpoints whose URL has this text, masked or as the caller sees it. No search reveals a token."""
+    wanted = text.strip().lower()
+    host = wanted.rpartition("://")[2].partition("/")[0].rpartition("@")[2]
+    candidates = caller.endpoints().filter(url__icontains=host).values_list("pk", "url") if host else ()
+    return [pk for pk, url in candidates if wanted in f"{mask(url)} {caller.shown_url(url)}".lower()]
 
 
 def shown(caller: Caller, endpoint: Endpoint) -> Endpoint:

@@ -1,18 +1,19 @@
 """Reading and editing the catalogue. `subscriptions.catalogue_entries` checks the fields."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
 from django.db.models import QuerySet
 from django.db.models.functions import Length
 
-from relay.endpoints.models import EventType
+from relay.endpoints.models import Endpoint, EventType
 from relay.endpoints.services import history, paging
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import catalogue_entries
+from relay.endpoints.subscriptions.matching import TypeMatcher
 from relay.operations.paging import Search
 
 
@@ -34,6 +35,13 @@ def page(caller: Caller, cursor: Cursor, *, ascending: bool, archived: bool, wit
 def get(caller: Caller, name: str, operation: Operation = Operation.READ_EVENT_TYPES) -> EventType:
     """Finds a type by its name in any letter case, for an operation that uses it."""
     return _within_reach(caller.authorize(operation)).get(pk=catalogue_entries.find(name).pk)
+
+
+def subscribers(entries: Sequence[EventType]) -> dict[str, list[int]]:
+    """Returns the ids of the endpoints that subscribe to each of these types, by its name."""
+    subscriptions = Endpoint.objects.filter(operational=False).order_by("pk").values_list("pk", "events")
+    matchers = {endpoint: TypeMatcher.of(events) for endpoint, events in subscriptions}
+    return {entry.name: [pk for pk, matcher in matchers.items() if matcher.matches(entry.name)] for entry in entries}
 
 
 def create(caller: Caller, name: Any, fields: Mapping[str, Any]) -> EventType:

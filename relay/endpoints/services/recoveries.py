@@ -3,6 +3,7 @@
 Sending an endpoint the past events that it never got is a recovery too.
 """
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -39,6 +40,18 @@ class Preview(NamedTuple):
     """Those of the failed for which a later event with the same ordering key has been delivered."""
     is_partial: bool
     """There are too many to count, so each number is the least that it can be."""
+
+    def remarks(self) -> Iterator[str]:
+        """Yields what a confirmation says after its count of failed and retrying deliveries."""
+        if self.retrying:
+            yield _("Waiting for a retry, which is brought forward: %(count)d.") % {"count": self.retrying}
+        if self.overtaken:
+            yield _(
+                "Overtaken: %(count)d. A later event with the same ordering key has been delivered, "
+                "so these will arrive after a newer one."
+            ) % {"count": self.overtaken}
+        if self.is_partial:
+            yield _("There are too many to check them all, so these numbers may be too low.")
 
 
 class Missing(NamedTuple):

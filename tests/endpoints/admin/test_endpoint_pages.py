@@ -13,7 +13,7 @@ SECRET = "whsec_" + "QUJD" * 8
 
 @pytest.fixture
 def operator(app):
-    return log_in("Operator")
+    return log_in("Operator", "view_body")
 
 
 def errors(response):
@@ -108,7 +108,7 @@ def fail(app, hook, count):
     hook.patch(enabled=True)
 
 
-def test_recover_starts_at_the_latest_outage_and_sends_what_it_counted(app, operator, receiver, engine, clock):
+def test_recover_starts_at_the_first_outage_and_sends_what_it_counted(app, operator, receiver, engine, clock):
     hook = app.customer().register()
     address = f"{PAGES}/{hook.id}/do/recover/"
     assert "no failed deliveries" in words(operator.get(address, follow=True))
@@ -122,8 +122,10 @@ def test_recover_starts_at_the_latest_outage_and_sends_what_it_counted(app, oper
     engine.run()
 
     question = operator.get(address)
-    assert "Send 3 failed deliveries again?" in words(question)
-    wider = agree(operator, question, since="9d")
+    assert "Send 4 failed deliveries again?" in words(question)
+    narrower = agree(operator, question, since="84h")
+    assert "Send 3 failed deliveries again?" in words(narrower)
+    wider = agree(operator, narrower, since="9d")
     assert "Send 4 failed deliveries again?" in words(wider)
     fail(app, hook, 2)
     receiver.requests.clear()

@@ -30,7 +30,7 @@ ROOT = "/admin/endpoints"
 
 @pytest.fixture
 def operator(app):
-    return log_in("Operator")
+    return log_in("Operator", "view_body")
 
 
 @pytest.fixture(params=["endpoint", "apikey"])
@@ -111,13 +111,24 @@ def test_a_viewer_cannot_spell_out_what_is_hidden(app, model, name):
         assert viewer.get(f"{ROOT}/{model}/", {parameter: "hush"}).status_code in (302, 400)
 
 
-def test_a_way_to_bodies_is_said_and_recorded(app, operator, adding):
-    _, address, fields, _ = adding
-    add = f"{address}add/?account={app.customer().id}"
-    assert "though you may not view them here" not in words(log_in("Operator", "view_body").get(add))
-    assert "though you may not view them here" in words(operator.get(add))
-    form_on(operator.get(add)).send(operator, **fields)
-    assert "This gives access to bodies" in history()
+def test_an_operator_who_may_not_view_bodies_has_no_way_to_them(app, receiver):
+    customer, other, operator = app.customer(reference="tokyo"), app.customer(), log_in("Operator")
+    hook, reader = customer.register(), customer.another_key("webhooks:write").key_row
+    app.insert(customer, refused_at="2026-01-01 00:00:00")
+    for model in ("apikey", "endpoint"):
+        fields = {"account": customer.id, "url": receiver.url(), "scopes": "webhooks:read"}
+        assert operator.post(f"{ROOT}/{model}/add/", fields).status_code == 403
+    for row, name, value in [
+        (Endpoint.objects.get(pk=hook.id), "url", receiver.url("/mine")),
+        (reader, "scopes", "webhooks:read"),
+        (Account.objects.get(pk=customer.id), "reference", "osaka"),
+        (OutboxRow.objects.get(), "account_id", other.id),
+    ]:
+        before, page = getattr(row, name), operator.get(f"{ROOT}/{row._meta.model_name}/{row.pk}/change/")
+        assert "needs “Can view body”" in words(page)
+        assert form_on(page).send(operator, follow=False, **{name: value}).status_code == 302
+        row.refresh_from_db()
+        assert getattr(row, name) == before
 
 
 def test_the_group_support_has_no_way_to_bodies(app):
@@ -186,12 +197,22 @@ def test_a_name_of_invisible_characters_is_refused(app, operator):
     assert Account.objects.get().name == "Acme"
 
 
-@pytest.mark.parametrize("field", ["data", "members", "channels"])
-def test_malformed_json_is_not_stored_in_the_outbox(app, field):
+@pytest.mark.parametrize(
+    ("field", "text"),
+    [
+        *((field, "{oops") for field in ("data", "members", "channels")),
+        ("members", '{"not": "a list"}'),
+        ("channels", f"[{'9' * 5000}]"),
+        ("type", "order.piad"),
+        ("account_id", "999999"),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_what_a_worker_would_refuse_is_not_stored_in_the_outbox(app, field, text):
     app.insert(app.customer(), refused_at="2026-01-01 00:00:00")
     editor, before = log_in("Operator", "view_body"), OutboxRow.objects.values().get()
     form = form_on(editor.get(f"{ROOT}/outboxrow/{before['id']}/change/"))
-    assert errors(form.send(editor, **{field: "{oops"})) == {field}
+    assert errors(form.send(editor, **{field: text})) == {field}
     assert OutboxRow.objects.values().get() == before
 
 
@@ -237,7 +258,7 @@ def test_saving_an_untouched_form_changes_nothing(app, operator):
         assert "null" not in words(page)
         saved = form_on(page).send(operator, follow=False)
         assert saved.status_code == 302, saved.context["adminform"].form.errors
-    assert history() == " ".join(["Saved with no change."] * len(rows))
+    assert history() == ""
 
 
 def test_a_platform_endpoint_gets_a_new_url_only_after_a_question(app, operator, receiver):
@@ -251,13 +272,13 @@ def test_a_platform_endpoint_gets_a_new_url_only_after_a_question(app, operator,
     assert Endpoint.objects.get().url == receiver.url("/new")
 
 
-def test_a_new_reference_is_confirmed_and_recorded_as_a_way_to_bodies(app, operator):
+def test_a_new_reference_is_confirmed_and_recorded(app, operator):
     customer = app.customer(reference="tokyo")
     question = form_on(operator.get(f"{ROOT}/account/{customer.id}/change/")).send(operator, reference="osaka")
     assert "Events and portal links for “osaka” will go to this account" in words(question)
     assert Account.objects.get().reference == "tokyo"
     agree(operator, question)
-    assert "“tokyo” → “osaka”. This gives access to bodies" in history()
+    assert "“tokyo” → “osaka”." in history()
 
 
 @pytest.mark.parametrize("is_by_id", [True, False])
@@ -308,7 +329,7 @@ def test_what_the_lists_print_finds_its_row(app, operator):
         return found(operator.get(f"{ROOT}/{model}/", {"q": text}))
 
     assert search("endpoint", mask(hook.get()["url"])) == [hook.id]
-    assert search("endpoint", hook.get()["url"]) == []
+    assert search("endpoint", hook.get()["url"]) == [hook.id]
     assert search("endpoint", "Platform (all accounts)") == [platform.pk]
     assert len(search("publishedevent", f"Event {event}")) == 1
     assert [search("outboxrow", text) for text in (f"Outbox row {row}", "order.piad", "other")] == [[row], [row], []]

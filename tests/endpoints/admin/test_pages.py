@@ -8,7 +8,7 @@ from django.contrib.admin.models import LogEntry
 from relay.delivery.models import Delivery
 from relay.endpoints import housekeeping
 from relay.endpoints.models import Account, ApiKey, Endpoint, EventType, OutboxRow, PublishedEvent
-from tests.console.browsing import agree, log_in, shown_secret
+from tests.console.browsing import agree, form_on, log_in, shown_secret
 from tests.endpoints.app import Caller
 
 ROOT = "/admin/endpoints"
@@ -17,7 +17,7 @@ MODELS = (Account, ApiKey, Endpoint, EventType, OutboxRow, PublishedEvent)
 
 @pytest.fixture
 def operator(app):
-    return log_in("Operator")
+    return log_in("Operator", "view_body")
 
 
 def errors(response):
@@ -58,7 +58,9 @@ def test_an_account_with_endpoints_keeps_its_contract(app, operator):
     assert errors(operator.post(f"{ROOT}/account/add/", fields | {"brand": "A b"})) == {"brand"}
     customer = app.customer()
     customer.register()
-    operator.post(f"{ROOT}/account/{customer.id}/change/", fields | {"endpoint_cap": 50})
+    operator.post(
+        f"{ROOT}/account/{customer.id}/change/", fields | {"endpoint_cap": 50, "reference": customer.account.reference}
+    )
     assert Account.objects.values_list("contract", "endpoint_cap").get() == ("standard", 50)
 
 
@@ -141,7 +143,7 @@ def test_a_malformed_row_is_fixed(app, operator, receiver, engine):
     engine.run()
     assert "The outbox has 1 malformed row" in operator.get("/admin/").text
     row = OutboxRow.objects.get().pk
-    operator.post(f"{ROOT}/outboxrow/{row}/change/", {"account_id": customer.id, "type": "order.paid"})
+    form_on(operator.get(f"{ROOT}/outboxrow/{row}/change/")).send(operator, type="order.paid")
     engine.run()
     assert [request.json["data"] for request in receiver.requests] == [{"order_id": 7}]
 

@@ -7,9 +7,9 @@ from svix.api import ApplicationIn, ApplicationTokenExpireIn, AppPortalAccessIn
 
 from relay.delivery.models import Delivery, ReplayJob
 from relay.endpoints.models import Account, ApiKey, Endpoint, EventType, PortalAccess
-from relay.endpoints.portal import access, urls
-from relay.endpoints.portal.access import Capability
-from relay.endpoints.sending import manual
+from relay.endpoints.portal import urls
+from relay.endpoints.services import links, recoveries
+from relay.endpoints.services.callers import Caller
 from tests.endpoints.platform_api.calls import ApiCaller, Platform
 from tests.endpoints.portal.visiting import Visitor, words
 
@@ -124,7 +124,7 @@ def every_path(app, customer, visitor, engine):
         "endpoint": hook.id,
         "delivery": Delivery.objects.get().uuid,
         "key": customer.key_row.pk,
-        "job": manual.start_recovery(Endpoint.objects.get(), customer.account.created_at).pk,
+        "job": recoveries.start(Caller.of_command(), hook.id, customer.account.created_at).pk,
         "name": "order.paid",
         "ticket": issued.request["PATH_INFO"].rpartition("/")[2],
     }
@@ -167,7 +167,7 @@ def test_a_recovery_is_not_found_through_another_endpoint(app, every_path):
 
 
 def test_a_read_only_link_changes_nothing_and_shows_no_secret(customer, every_path):
-    (paths, private), reader, before = every_path, Visitor(customer.account, access.READ_ONLY), stored()
+    (paths, private), reader, before = every_path, Visitor(customer.account, links.READ_ONLY), stored()
     for path in paths:
         assert reader.post(path, {"type": "webhook.test", "name": "x"}).status_code in (403, 404, 405), path
         page = reader.get(path).text
@@ -191,7 +191,7 @@ def test_without_a_valid_token_no_route_shows_anything(customer, every_path, cli
 def test_pages_have_a_strict_policy_and_set_no_cookie(customer, client, settings):
     assert "frame-ancestors 'none'" in client.get("/portal/")["Content-Security-Policy"]
     settings.RELAY_PORTAL_FRAME_ORIGINS = ["https://app.test"]
-    for response in (client.get("/portal/"), Visitor(customer.account, [Capability.VIEW]).get()):
+    for response in (client.get("/portal/"), Visitor(customer.account, links.READ_ONLY).get()):
         policy = response["Content-Security-Policy"]
         assert policy.startswith("default-src 'none'")
         assert policy.endswith("frame-ancestors https://app.test")

@@ -36,7 +36,7 @@ def test_a_viewer_sees_no_more_than_in_the_admin(customer, hook):
     paths = ("", f"endpoints/{hook.id}?sent={delivery}", "deliveries", f"deliveries/{delivery}")
     pages = "".join(visitor.read(path) for path in paths)
     assert ("Opened by an operator" in pages, "private" in pages) == (True, False)
-    refused = (f"endpoints/{hook.id}/secret", f"endpoints/{hook.id}/edit", f"endpoints/{hook.id}/recover", "keys")
+    refused = (f"endpoints/{hook.id}/secret", f"endpoints/{hook.id}/edit", f"endpoints/{hook.id}/recover")
     assert {visitor.get(path).status_code for path in refused} == {403}
     ApiCaller(visitor.token).expect(401, "GET", f"/app/{customer.account.application_id}")
 
@@ -47,7 +47,7 @@ def test_history_records_the_visit_and_what_was_done_in_english(customer, hook):
     assert visitor.get(f"endpoints/{hook.id}/secret").status_code == 403
     assert "Switched off by an operator" in words(visitor.submit(f"endpoints/{hook.id}/switch-off"))
     recorded = list(LogEntry.objects.order_by("pk").values_list("change_message", flat=True))
-    assert recorded == ["Opened the portal.", "In the portal: switched the endpoint off"]
+    assert recorded == ["Opened the portal.", "In the portal: Switched off."]
 
 
 def test_the_link_ends_with_the_operators_permissions(customer):
@@ -56,6 +56,15 @@ def test_the_link_ends_with_the_operators_permissions(customer):
     assert "This link has been ended" in words(visitor.get(), 401)
 
 
+def test_an_operator_who_may_not_view_bodies_cannot_lead_them_elsewhere(customer, hook, receiver):
+    visitor, before = open_portal(log_in("Operator"), customer.account), hook.get()["url"]
+    for path in ("endpoints/new", "keys"):
+        assert "view_body" in words(visitor.post(path, {"url": receiver.url(), "events": "*", "name": "Mine"}), 403)
+    visitor.submit(f"endpoints/{hook.id}/edit", url=receiver.url("/mine"), events="*", description="Mine")
+    assert (hook.get()["url"], hook.get()["description"]) == (before, "Mine")
+
+
 def test_it_needs_the_permission_to_see_deliveries(customer):
-    assert press_button(log_in(None, "view_account", "view_endpoint"), customer.account).status_code == 403
+    client = log_in(None, "view_account", "view_endpoint")
+    assert "view_delivery" in client.get(press_button(client, customer.account).url).text
     assert not PortalAccess.objects.exists()

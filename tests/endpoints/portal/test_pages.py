@@ -10,8 +10,9 @@ from django.db import connection
 from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.replays import replay_jobs
 from relay.endpoints.models import ApiKey, Endpoint, EventType, PublishedEvent
-from relay.endpoints.portal import brand, delivery_log, examples, tags
+from relay.endpoints.portal import brand, examples, tags
 from relay.endpoints.publishing import labels
+from relay.endpoints.services.log import deliveries
 from relay.endpoints.subscriptions import catalogue_entries
 from tests.endpoints.platform_api.calls import ApiCaller
 from tests.endpoints.portal.visiting import Visitor, listed_deliveries, words
@@ -73,7 +74,7 @@ def test_an_endpoint_that_switched_off_says_why_and_is_recovered(app, customer, 
         app.publish(customer)
         engine.run()
     assert re.search("Switched off since .* JST.*410.*gone for good", visitor.read(path))
-    assert "Switch the endpoint on first" in words(visitor.get(f"{path}/recover"), 409)
+    assert "The endpoint is switched off" in words(visitor.get(f"{path}/recover"), 409)
     detail = visitor.get(f"deliveries/{Delivery.objects.order_by('pk')[0].uuid}")
     assert (MARKUP in words(detail), MARKUP in detail.text) == (True, False)
 
@@ -118,7 +119,7 @@ def test_a_roll_happens_once_and_says_how_long_the_old_secret_lasts(app, contrac
     customer = app.customer(contract)
     hook, visitor = customer.register(events=["order.paid"]), Visitor(customer.account)
     path = f"endpoints/{hook.id}/secret"
-    assert hook.secret in visitor.read(path)
+    assert (hook.secret in visitor.get(path).text) == (contract == "standard")
     form = visitor.hidden_fields(f"{path}/roll")
     pages = [words(visitor.post(f"{path}/roll", form)) for _ in range(2)]
     assert (pages[0] == pages[1], old in pages[0], hook.secret in pages[0]) == (True, True, False)
@@ -133,7 +134,7 @@ def test_under_zgateway_each_key_gets_a_report_url_and_is_never_shown_again(app,
     assert "The report URL was set" in words(visitor.submit("endpoints/new", api_key=f" {customer.key}\n", **fields))
     assert "has an endpoint already" in words(visitor.submit("endpoints/new", api_key=customer.key, **fields), 400)
     endpoint = Endpoint.objects.get(api_key=customer.key_row)
-    assert customer.key not in words(visitor.get(f"endpoints/{endpoint.pk}/secret"), 409)
+    assert customer.key not in words(visitor.get(f"endpoints/{endpoint.pk}/secret"), 403)
     assert "will be switched off" in visitor.read(f"keys/{customer.key_row.pk}/revoke")
 
 
@@ -188,7 +189,7 @@ def test_an_example_of_every_offered_type_arrives(app, contract, receiver, engin
     hook, visitor = customer.register(events=["order.paid"] if contract == "hills" else None), Visitor(customer.account)
     offered = re.findall(r"<option[^>]*>([^<]+)", visitor.get(f"endpoints/{hook.id}").text)
     for name in offered:
-        assert "Sending…" in words(visitor.post(f"endpoints/{hook.id}/example", {"type": name}))
+        assert "goes when its turn comes" in words(visitor.post(f"endpoints/{hook.id}/example", {"type": name}))
     engine.run()
     assert len(receiver.requests) == len(offered) > 2
     sent = {name.lower() for name in receiver.requests[0].headers}
@@ -249,7 +250,7 @@ def test_deliveries_are_paged_filtered_and_found_by_id(app, customer, visitor, r
     older = visitor.get("deliveries" + re.search(r'rel="next" href="[^?]*([^"]*)', first.text)[1])
     newest_first = Delivery.objects.order_by("-pk").values_list("uuid", flat=True)
     assert listed_deliveries(first) + listed_deliveries(older) == list(newest_first)
-    for query, count in [("status=succeeded", 16), ("status=pending&type=ORDER.SENT", 1), ("status=failed", 0)]:
+    for query, count in [("status=succeeded", 16), ("status=pending&type=ORDER.SENT", 1), ("status=failed", 16)]:
         assert len(listed_deliveries(visitor.get(f"deliveries?{query}"))) == count
     assert len(listed_deliveries(visitor.get("deliveries?type=「order．sent」"))) == 2
     assert set(listed_deliveries(visitor.get(f"deliveries?endpoint={bad.id}"))) == {it["id"] for it in bad.deliveries()}
@@ -258,8 +259,8 @@ def test_deliveries_are_paged_filtered_and_found_by_id(app, customer, visitor, r
     assert len(listed_deliveries(visitor.get("deliveries?id=+order-7"))) == 2
     one = good.deliveries()[0]["id"]
     assert visitor.get(f"deliveries?id=+{one.upper()}+").request["PATH_INFO"].endswith(one)
-    monkeypatch.setattr(delivery_log, "_SEARCHED_FOR_TYPE", 5)
-    assert "Older deliveries may match too" in visitor.read("deliveries?type=order.none")
+    monkeypatch.setattr(deliveries, "_window", lambda ranges: 5)
+    assert "Older deliveries may match too" in visitor.read("deliveries?status=succeeded&type=order.none")
 
 
 @pytest.mark.parametrize(
@@ -289,7 +290,7 @@ def test_no_page_reads_more_rows_as_history_grows(app, customer, visitor, engine
             found[path] = rows_read() - before
         return found
 
-    monkeypatch.setattr(delivery_log, "_SEARCHED_FOR_TYPE", 100)
+    monkeypatch.setattr(deliveries, "SEARCH_LIMIT", 100)
     hook = customer.register()
     app.publish(customer)
     engine.run()

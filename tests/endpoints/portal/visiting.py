@@ -5,17 +5,23 @@ import re
 
 from django.test import Client
 
-from relay.endpoints.portal import access
-from relay.endpoints.portal.access import Capability
-
-EVERYTHING = frozenset(Capability)
+from relay.endpoints.services import links
+from relay.endpoints.services.callers import CUSTOMER_CAPABILITIES, Caller
 
 _client = Client()
 
 
+def platform(account):
+    return Caller.of_command().within(account)
+
+
+def grant(account, capabilities=CUSTOMER_CAPABILITIES, **options):
+    return links.grant(platform(account), capabilities, **options)
+
+
 class Visitor:
-    def __init__(self, account, capabilities=EVERYTHING, token=None, **options):
-        self.token = token or access.grant(account, capabilities, **options)
+    def __init__(self, account, capabilities=CUSTOMER_CAPABILITIES, token=None, **options):
+        self.token = token or grant(account, capabilities, **options)
 
     def get(self, path="", **headers):
         return _client.get(f"/portal/{path}", headers=self._headers(headers), follow=True)

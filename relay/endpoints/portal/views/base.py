@@ -1,4 +1,4 @@
-"""What every page of the portal shares: the token, the capability that it needs, headers, and errors.
+"""What every page of the portal shares: the token, the operation that it needs, headers, and errors.
 
 A browser that opens any address gets the same empty shell, because the token is known only to its script. The script
 then asks for that address again with `Authorization: Bearer <token>`. No cookie is read, so CSRF is not possible.
@@ -11,7 +11,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from django.conf import settings
-from django.core.exceptions import ObjectDoesNotExist, PermissionDenied
+from django.core.exceptions import ObjectDoesNotExist
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
 from django.shortcuts import render
 from django.utils import timezone
@@ -20,12 +20,12 @@ from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.csrf import csrf_exempt
 
 from relay.endpoints import contracts
-from relay.endpoints.errors import Refusal
-from relay.endpoints.models import Account, Endpoint, PortalAccess
-from relay.endpoints.portal import access
-from relay.endpoints.portal.access import Capability
-from relay.endpoints.portal.rate_limit import TooManySends
+from relay.endpoints.errors import Forbidden, Refusal, TooManyCalls
+from relay.endpoints.models import Account
 from relay.endpoints.portal.views import outcomes
+from relay.endpoints.services import limits, links
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.permissions import Operation
 from relay.forms import once
 
 READ, WRITE, READ_AND_WRITE = ("GET", "HEAD"), ("POST",), ("GET", "HEAD", "POST")
@@ -34,18 +34,18 @@ _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "form-action 'none'; base-uri 'none'"
 )
+_CHANGING = (Operation.CHANGE_ENDPOINT, Operation.ROLL_SECRET, Operation.RESEND, Operation.CHANGE_KEY)
 
 View = Callable[..., HttpResponseBase]
 
 
 class Request(HttpRequest):
-    access: PortalAccess
+    caller: Caller
     account: Account
-    allowed: frozenset[Capability]
 
 
-def page(needed: Capability = Capability.VIEW, methods: tuple[str, ...] = READ) -> Callable[[View], View]:
-    """Makes a view a page of the portal, which runs only for a link that has the capability."""
+def page(needed: Operation = Operation.READ_ENDPOINTS, methods: tuple[str, ...] = READ) -> Callable[[View], View]:
+    """Makes a view a page of the portal, which runs only for a link that allows the operation."""
 
     def decorate(view: View) -> View:
         @csrf_exempt
@@ -67,29 +67,18 @@ def page(needed: Capability = Capability.VIEW, methods: tuple[str, ...] = READ) 
 
 
 def show(request: Request, template: str, status: int = 200, **context: Any) -> HttpResponse:
-    contract = contracts.installed().get(request.account.contract)
     return _render(
         request,
         template,
         status,
-        access=request.access,
+        caller=request.caller,
         account=request.account,
-        contract=contract,
-        can={capability.name: True for capability in request.allowed},
-        read_only=request.allowed.isdisjoint(access.CHANGING),
+        contract=contracts.installed().get(request.account.contract),
+        can={operation.name: request.caller.may(operation) for operation in Operation},
+        read_only=not any(map(request.caller.may, _CHANGING)),
         done=outcomes.message(request),
         **context,
     )
-
-
-def own_endpoint(request: Request, pk: int) -> Endpoint:
-    """Returns one of the account's endpoints. Every page uses it, so that another account's looks like none."""
-    return request.account.endpoints.get(pk=pk)
-
-
-def owner(request: Request) -> str:
-    """Names this link for `once`, which keeps one owner's forms and secrets from another."""
-    return f"portal {request.access.digest}"
 
 
 def ended(request: HttpRequest, reason: str) -> HttpResponse:
@@ -98,28 +87,26 @@ def ended(request: HttpRequest, reason: str) -> HttpResponse:
     return response
 
 
-def _respond(request: Request, needed: Capability, methods: tuple[str, ...], view: View) -> HttpResponseBase:
+def _respond(request: Request, needed: Operation, methods: tuple[str, ...], view: View) -> HttpResponseBase:
     scheme, _space, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         return _render(request, "shell") if request.method in READ else ended(request, "missing")
-    if not (found := access.find(token.strip())):
+    if not (link := links.find(token.strip())):
         return ended(request, "missing" if token == "none" else "unknown")
-    request.access, request.account, request.allowed = found, found.account, access.allowed(found)
-    if not request.allowed:
-        return ended(request, "ended" if found.ended_early or found.operator else "expired")
+    if not (caller := Caller.of_link(link)):
+        return ended(request, "ended" if link.ended_early or link.operator else "expired")
+    request.caller, request.account = caller, link.account
     if request.method not in methods:
         return HttpResponseNotAllowed(methods)
     try:
-        if needed not in request.allowed:
-            raise PermissionDenied
-        return once.run(request, owner(request), view, request.path)
-    except PermissionDenied:
-        return _refuse(request, 403, _("Your link does not allow this"), _("Nothing was changed."))
+        limits.count_call(caller)
+        return once.run(request, caller.authorize(needed).identity, view, request.path)
     except (ObjectDoesNotExist, Http404):
         return _refuse(request, 404, _("Not found"), _("It may have been deleted, or the address may be wrong."))
     except Refusal as refusal:
-        response = _refuse(request, refusal.status, _("Nothing was done"), refusal.sentence)
-        if isinstance(refusal, TooManySends):
+        title = _("Your link does not allow this") if isinstance(refusal, Forbidden) else _("Nothing was done")
+        response = _refuse(request, refusal.status, title, refusal.sentence)
+        if isinstance(refusal, TooManyCalls):
             response["Retry-After"] = refusal.retry_after
         return response
 

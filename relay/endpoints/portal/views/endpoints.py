@@ -1,130 +1,145 @@
-"""Listing, adding, changing, switching and deleting endpoints."""
+"""Listing, adding, changing, trying, switching and deleting endpoints."""
 
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.urls import reverse
+from django.utils.translation import gettext as _
 
 from relay.endpoints import contracts
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import Endpoint
-from relay.endpoints.portal import delivery_log, health, rate_limit
-from relay.endpoints.portal.access import Capability
+from relay.endpoints.portal import examples
 from relay.endpoints.portal.forms import EndpointForm, visible_types
-from relay.endpoints.portal.views import outcomes
-from relay.endpoints.portal.views.base import READ_AND_WRITE, WRITE, Request, own_endpoint, owner, page, show
-from relay.endpoints.subscriptions import custom_headers, event_types, registry, switches
+from relay.endpoints.portal.views import outcomes, secrets
+from relay.endpoints.portal.views.base import READ_AND_WRITE, WRITE, Request, page, show
+from relay.endpoints.services import api_keys, endpoints, event_types, limits, sends
+from relay.endpoints.services.health import Health
+from relay.endpoints.services.log import deliveries
+from relay.endpoints.services.log.queries import Query
+from relay.endpoints.services.paging import Cursor
+from relay.endpoints.services.permissions import Operation
+from relay.endpoints.subscriptions import registry
 from relay.endpoints.subscriptions.catalogue import TEST_TYPE
+from relay.endpoints.subscriptions.event_types import warnings
 from relay.forms import once
 
 _PAGE_SIZE = 50
 _RECENT_DELIVERIES = 6
 
 
-def url_of(endpoint: Endpoint) -> str:
-    return reverse("portal:endpoint", args=[endpoint.pk])
-
-
 @page()
 def index(request: Request) -> HttpResponse:
-    endpoints = request.account.endpoints.select_related("api_key").order_by("pk")
-    listed = Paginator(endpoints, _PAGE_SIZE).get_page(request.GET.get("page"))
+    caller = request.caller
+    listed = Paginator(endpoints.of_account(caller), _PAGE_SIZE).get_page(request.GET.get("page"))
     return show(
         request,
         "endpoints",
         tab="endpoints",
         listed=listed,
-        healths=[health.Health(endpoint) for endpoint in listed],
+        healths=[Health(caller, endpoint) for endpoint in listed],
         is_full=listed.paginator.count >= request.account.endpoint_cap,
-        keys_without_url=request.account.keys.filter(revoked_at=None, endpoint=None).order_by("pk"),
+        keys_without_url=api_keys.without_endpoint(caller) if caller.may(Operation.ADD_ENDPOINT) else (),
     )
 
 
 @page()
 def detail(request: Request, endpoint: int) -> HttpResponse:
-    found = own_endpoint(request, endpoint)
+    caller = request.caller
+    found = endpoints.get(caller, endpoint)
     contract = contracts.installed().get(found.contract)
-    examples = delivery_log.search(request.account, request.GET["sent"]) if "sent" in request.GET else []
+    sent = deliveries.search(caller, request.GET["sent"]) if "sent" in request.GET else []
     return show(
         request,
         "endpoint",
         tab="endpoints",
         endpoint=found,
-        health=health.Health(found),
-        recent=delivery_log.page([found], _RECENT_DELIVERIES),
-        sent=next((row for row in examples if row.endpoint == found), None),
-        header_names=list(custom_headers.masked(found.encrypted_headers)),
-        warnings=event_types.warnings(found.events, contract) if contract else [],
-        sends_a_minute=rate_limit.SENDS_A_MINUTE,
-        example_types=[TEST_TYPE, *(entry.name for entry in visible_types(request.access))],
+        health=Health(caller, found),
+        recent=deliveries.page(caller, [found], Query(), Cursor(_RECENT_DELIVERIES)),
+        sent=next((row for row in sent if row.endpoint == found), None),
+        header_names=list(endpoints.headers(caller, found)),
+        warnings=warnings(found.events, contract) if contract else [],
+        sends_a_minute=limits.SENDS_A_MINUTE,
+        example_types=[TEST_TYPE, *(entry.name for entry in visible_types(caller))],
     )
 
 
-@page(Capability.MANAGE_ENDPOINTS, READ_AND_WRITE)
+@page(Operation.ADD_ENDPOINT, READ_AND_WRITE)
 def add(request: Request) -> HttpResponse:
     registry.check_room(request.account)
-    just_issued = once.read_secret(owner(request), request.GET.get("ticket", "")) or {}
+    just_issued = once.read_secret(request.caller.identity, request.GET.get("ticket", "")) or {}
     form = _form(request, Endpoint(account=request.account), just_issued.get("key", ""))
     if form.is_valid():
-        key_text = form.cleaned_data.get("api_key", "")
         try:
-            created = registry.create(request.account, form.given, key=form.key, key_text=key_text).endpoint
+            created = endpoints.create(request.caller, form.given, api_key=form.cleaned_data.get("api_key", ""))
         except Refusal as refusal:
             form.add_refusal(refusal)
         else:
-            outcomes.record(request.access, created, "added the endpoint")
-            return outcomes.redirect(url_of(created), "added-for-key" if form.key else "added")
+            if created.endpoint.api_key_id:
+                return outcomes.redirect("endpoint", created.endpoint.pk, done="added-for-key")
+            if endpoints.may_read_secret(request.caller, created.endpoint):
+                return outcomes.redirect("endpoint", created.endpoint.pk, done="added")
+            return secrets.show_new(request, created, "added")
     return _show_form(request, form)
 
 
-@page(Capability.MANAGE_ENDPOINTS, READ_AND_WRITE)
+@page(Operation.CHANGE_ENDPOINT, READ_AND_WRITE)
 def edit(request: Request, endpoint: int) -> HttpResponse:
-    found = own_endpoint(request, endpoint)
-    form = _form(request, found)
+    form = _form(request, endpoints.get(request.caller, endpoint))
     if form.is_valid():
         if not form.given:
-            return outcomes.redirect(url_of(found), "unchanged")
+            return outcomes.redirect("endpoint", endpoint, done="unchanged")
         try:
-            registry.update(found, form.given)
+            endpoints.change(request.caller, endpoint, form.given)
         except Refusal as refusal:
             form.add_refusal(refusal)
         else:
-            outcomes.record(request.access, found, f"changed {', '.join(form.given)}")
-            return outcomes.redirect(url_of(found), "saved")
+            was_failing = form.endpoint.enabled and form.endpoint.failure_count
+            outcome = "new-url" if was_failing and "url" in form.given else "saved"
+            return outcomes.redirect("endpoint", endpoint, done=outcome)
     return _show_form(request, form)
 
 
-@page(Capability.MANAGE_ENDPOINTS, WRITE)
+@page(Operation.SEND_TEST, WRITE)
+def send_example(request: Request, endpoint: int) -> HttpResponse:
+    caller, name = request.caller, request.POST.get("type", "")
+    if name == TEST_TYPE:
+        sent = sends.test(caller, endpoint)
+    elif any(entry.name == name for entry in visible_types(caller)):
+        sent = sends.example(caller, endpoint, name, examples.data_for(event_types.get(caller, name)))
+    else:
+        raise Refusal(_("This event type is no longer in the catalogue."))
+    return outcomes.redirect("endpoint", endpoint, sent=sent.delivery.uuid)
+
+
+@page(Operation.CHANGE_ENDPOINT, WRITE)
 def switch_on(request: Request, endpoint: int) -> HttpResponse:
-    found = own_endpoint(request, endpoint)
-    registry.update(found, {"enabled": True})
-    outcomes.record(request.access, found, "switched the endpoint on")
-    return outcomes.redirect(url_of(found), "switched-on")
+    endpoints.switch(request.caller, endpoint, on=True)
+    return outcomes.redirect("endpoint", endpoint, done="switched-on")
 
 
-@page(Capability.MANAGE_ENDPOINTS, READ_AND_WRITE)
+@page(Operation.CHANGE_ENDPOINT, READ_AND_WRITE)
 def switch_off(request: Request, endpoint: int) -> HttpResponse:
-    found = own_endpoint(request, endpoint)
     if request.method != "POST":
-        return show(request, "switch_off", tab="endpoints", endpoint=found, waiting=health.waiting_count(found))
-    reason = switches.BY_OPERATOR if request.access.operator else switches.BY_PORTAL
-    registry.update(found, {"enabled": False}, by=reason)
-    outcomes.record(request.access, found, "switched the endpoint off")
-    return outcomes.redirect(url_of(found), "switched-off")
+        return _confirm(request, "switch_off", endpoint)
+    endpoints.switch(request.caller, endpoint, on=False)
+    return outcomes.redirect("endpoint", endpoint, done="switched-off")
 
 
-@page(Capability.MANAGE_ENDPOINTS, READ_AND_WRITE)
+@page(Operation.DELETE_ENDPOINT, READ_AND_WRITE)
 def delete(request: Request, endpoint: int) -> HttpResponse:
-    found = own_endpoint(request, endpoint)
     if request.method != "POST":
-        return show(request, "delete", tab="endpoints", endpoint=found, waiting=health.waiting_count(found))
-    registry.delete(found)
-    outcomes.record(request.access, found, "deleted the endpoint")
-    return outcomes.redirect(reverse("portal:endpoints"), "deleted")
+        return _confirm(request, "delete", endpoint)
+    endpoints.delete(request.caller, endpoint)
+    return outcomes.redirect("endpoints", done="deleted")
+
+
+def _confirm(request: Request, template: str, endpoint: int) -> HttpResponse:
+    found = endpoints.get(request.caller, endpoint)
+    return show(request, template, tab="endpoints", endpoint=found, waiting=Health(request.caller, found).waiting)
 
 
 def _form(request: Request, endpoint: Endpoint, api_key: str = "") -> EndpointForm:
     data = request.POST if request.method == "POST" else None
-    return EndpointForm(data, endpoint=endpoint, access=request.access, api_key=api_key)
+    return EndpointForm(data, endpoint=endpoint, caller=request.caller, api_key=api_key)
 
 
 def _show_form(request: Request, form: EndpointForm) -> HttpResponse:

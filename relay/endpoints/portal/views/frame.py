@@ -5,8 +5,9 @@ from django.http import FileResponse, Http404, HttpRequest, HttpResponse
 from django.views.decorators.cache import cache_control
 from django.views.decorators.http import require_safe
 
-from relay.endpoints.portal import access, brand
+from relay.endpoints.portal import brand
 from relay.endpoints.portal.views.base import READ_AND_WRITE, WRITE, Request, ended, page
+from relay.endpoints.services import links
 
 
 @require_safe
@@ -33,7 +34,7 @@ def heartbeat(request: Request) -> HttpResponse:
 
 @page(methods=WRITE)
 def sign_out(request: Request) -> HttpResponse:
-    access.end(request.access)
+    links.end_own(request.caller)
     return ended(request, "signed_out")
 
 

@@ -3,13 +3,14 @@
 from typing import Any
 
 from django.http import Http404, HttpResponse
+from django.utils import timezone
 
-from relay.delivery import clock
 from relay.endpoints import contracts
 from relay.endpoints.formats import exact_json
 from relay.endpoints.portal import verifiers
 from relay.endpoints.portal.forms import visible_types
 from relay.endpoints.portal.views.base import Request, page, show
+from relay.endpoints.services.event_types import get as find_type
 from relay.endpoints.subscriptions import catalogue_entries
 from relay.endpoints.subscriptions.catalogue import TEST_TYPE
 
@@ -19,13 +20,13 @@ _EXAMPLE_ID = "0199e0c4-5b1a-7c3e-9f60-2d8a41b7c5e9"
 
 @page()
 def event_types(request: Request) -> HttpResponse:
-    return show(request, "event_types", tab="event_types", types=visible_types(request.access))
+    return show(request, "event_types", tab="event_types", types=visible_types(request.caller))
 
 
 @page()
 def event_type(request: Request, name: str) -> HttpResponse:
-    entry = catalogue_entries.find(name)
-    if entry not in visible_types(request.access):
+    entry = find_type(request.caller, name)
+    if entry not in visible_types(request.caller):
         raise Http404
     schemas = catalogue_entries.schemas(entry) or {}
     return show(
@@ -59,7 +60,7 @@ def guide(request: Request) -> HttpResponse:
 def _example_event(request: Request) -> contracts.Event:
     """Returns the event that a test sends, which every contract can write."""
     account = request.account
-    return contracts.Event(_EXAMPLE_ID, TEST_TYPE, account.pk, account.reference, clock.now(), {"endpoint_id": 1})
+    return contracts.Event(_EXAMPLE_ID, TEST_TYPE, account.pk, account.reference, timezone.now(), {"endpoint_id": 1})
 
 
 def _json(value: Any) -> str:

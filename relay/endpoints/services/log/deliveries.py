@@ -116,7 +116,8 @@ def page(caller: Caller, listed: Sequence[Endpoint], query: Query, cursor: Curso
     caller.authorize(Operation.READ_LOG)
     in_states = _in_states(destinations, query)
     ranges = [rows.filter(finished_at__isnull=is_new) for rows in in_states for is_new in (True, False)]
-    found = Search(ranges, "finished_at", query.has_status() & query.has_type("event_type"), _window(ranges))
+    conditions = query.has_status() & query.has_type("event_type") & query.has_failed()
+    found = Search(ranges, "finished_at", conditions, _window(ranges))
     return paging.read(found, cursor, partial(_load_ids, caller))
 
 

@@ -8,9 +8,10 @@ from typing import Any
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.lookups import In
 
-from relay.delivery import sql
+from relay.delivery import clock, sql
 from relay.delivery.history.index_hints import using_index
-from relay.delivery.models import Delivery
+from relay.delivery.models import Delivery, State
+from relay.delivery.replays import recovery
 from relay.endpoints.models import SOURCE, EventLabel, PublishedEvent
 from relay.endpoints.publishing import labels
 from relay.endpoints.services.log import statuses
@@ -29,6 +30,8 @@ class Query:
     tag: str = ""
     before: datetime | None = None
     after: datetime | None = None
+    failed_since: datetime | None = None
+    """Only what a recovery from this time would choose. It needs `statuses`."""
 
     @property
     def narrows_events(self) -> bool:
@@ -40,6 +43,11 @@ class Query:
     def has_status(self) -> Q:
         """Returns the condition on a delivery's status."""
         return Q(In(statuses.status(), list(map(str, self.statuses)))) if self.statuses else Q()
+
+    def has_failed(self) -> Q:
+        if not (since := self.failed_since):
+            return Q()
+        return Q(state=State.FAILED, finished_at__gte=since) | recovery.had_failed_attempt(since, clock.now())
 
     def has_type(self, column: str) -> Q:
         return Q(*(_type_is(column, name) for name in self.types), _connector=Q.OR)

@@ -40,9 +40,10 @@ def origin(app, settings):
 
 @pytest.fixture
 def link(origin):
-    from relay.endpoints.portal import access
+    from relay.endpoints.services import links
+    from tests.endpoints.portal.visiting import grant
 
-    return lambda account, capabilities=access.Capability: access.link(access.grant(account, capabilities), origin)
+    return lambda account, *capabilities: links.link(grant(account, *capabilities), origin)
 
 
 @pytest.fixture

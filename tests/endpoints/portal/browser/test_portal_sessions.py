@@ -4,14 +4,15 @@ from urllib.parse import urlencode
 
 from playwright.sync_api import expect
 
-from relay.endpoints.portal import access
+from relay.endpoints.services import links
+from tests.endpoints.portal.visiting import platform
 
 SETS_A_COOKIE = "() => { document.cookie = 'probe=1; SameSite=None; Secure'; return document.cookie !== '' }"
 
 
-def show_in_frames(page, app_origin, *links):
-    page.goto(f"{app_origin}/?{urlencode({'src': links}, doseq=True)}")
-    return [page.frame_locator("iframe").nth(number) for number in range(len(links))]
+def show_in_frames(page, app_origin, *sources):
+    page.goto(f"{app_origin}/?{urlencode({'src': sources}, doseq=True)}")
+    return [page.frame_locator("iframe").nth(number) for number in range(len(sources))]
 
 
 def test_the_token_leaves_the_address_and_travels_only_in_a_header(page, link, customer, origin, caplog):
@@ -88,7 +89,7 @@ def test_a_second_link_in_the_same_tab_replaces_the_first(page, link, app, custo
 
 def test_a_read_only_link_offers_no_action(page, link, customer):
     customer.register()
-    page.goto(link(customer.account, access.READ_ONLY))
+    page.goto(link(customer.account, links.READ_ONLY))
     page.get_by_role("link", name="127.0.0.1").click()
     expect(page.get_by_role("main")).to_contain_text("Your link does not allow you to see it")
     expect(page.get_by_role("banner")).to_contain_text("Read-only")
@@ -100,7 +101,7 @@ def test_an_open_page_is_cleared_once_its_link_has_ended(page, link, customer, a
     customer.register("/private-path")
     (frame,) = show_in_frames(page, app_origin, link(customer.account))
     expect(frame.get_by_role("main")).to_contain_text("/private-path")
-    access.end_all(customer.account)
+    links.end_all(platform(customer.account))
     page.frames[1].evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     expect(frame.get_by_role("heading", level=1)).to_have_text("This link has been ended")
     assert not [text for text in ("private-path", "Acme Trading") if text in page.frames[1].content()]

@@ -39,7 +39,7 @@ def test_a_new_customer_gets_a_first_delivery_by_keyboard_alone(page, link, cust
 
     tab_to(page, "Send")
     page.keyboard.press("Enter")
-    expect(page.locator("#result")).to_contain_text("Sending…")
+    expect(page.locator("#result")).to_contain_text("Waiting")
     engine.run()
     expect(page.locator("#result")).to_contain_text("Delivered. Your server answered 200.")
     expect(page.locator("#health")).to_have_text("Working")
@@ -52,7 +52,7 @@ def test_a_double_click_sends_once_and_a_refusal_keeps_the_page(page, link, cust
     page.goto(link(customer.account))
     page.get_by_role("link", name="127.0.0.1").click()
     page.get_by_role("button", name="Send").dblclick()
-    expect(page.locator("#result")).to_contain_text("Sending…")
+    expect(page.locator("#result")).to_contain_text("Waiting")
     page.reload()
     page.get_by_role("button", name="Send").click()
     expect(page.get_by_role("alert")).to_contain_text("Try again in")
