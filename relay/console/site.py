@@ -6,10 +6,11 @@ from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.views.autocomplete import AutocompleteJsonView
-from django.http import HttpRequest, HttpResponse
+from django.core.exceptions import PermissionDenied
+from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import URLPattern, URLResolver, path
 
-from relay.console.access import expired
+from relay.console.access import expired, refusals
 from relay.console.engine.overview import overview
 from relay.console.frame import new_secrets
 from relay.console.frame.responses import return_url
@@ -32,7 +33,12 @@ class ConsoleSite(admin.AdminSite):
         @wraps(view)
         def run_once(request: HttpRequest, *args: Any, **kwargs: Any) -> Any:
             call = partial(view, request, *args, **kwargs)
-            return once.run(request, new_secrets.owner_name(request), call, return_url(request))
+            try:
+                return once.run(request, new_secrets.owner_name(request), call, return_url(request))
+            except PermissionDenied as denied:
+                return refusals.forbidden(request, permission=str(denied))
+            except Http404:
+                return refusals.not_found(request)
 
         protected = super().admin_view(run_once, cacheable)
 

@@ -38,13 +38,10 @@ class EndpointsConfig(IntegrationConfig):
     def destination_label(self, number: int) -> str:
         return _("Endpoint %(number)d") % {"number": number}
 
-    def destinations_of_owner(self, text: str) -> Collection[str] | None:
-        from relay.endpoints.accounts.labels import id_in_account_label
-        from relay.endpoints.models import Endpoint
+    def destinations_matching(self, text: str) -> Collection[str] | None:
+        from relay.endpoints.admin.endpoints import destinations_matching
 
-        if (account := id_in_account_label(text)) is None:
-            return None
-        return [endpoint.destination for endpoint in Endpoint.objects.filter(account=account).only("pk")]
+        return destinations_matching(text)
 
     def warnings(self) -> Iterable[Problem]:
         from relay.endpoints import status

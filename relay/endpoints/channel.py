@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
 from django.db import transaction
-from django.urls import reverse
+from django.urls import reverse, reverse_lazy
 from django.utils.translation import gettext as _
 
 from relay.delivery.integration.channel import (
@@ -23,7 +23,7 @@ from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.replays.catching_up import Scheduler
 from relay.endpoints import housekeeping
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
-from relay.endpoints.publishing import missing, outbox, request_bodies, stored_events
+from relay.endpoints.publishing import event_ids, missing, outbox, request_bodies, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, operational, outages, routes
 from relay.endpoints.subscriptions import auto_recovery
@@ -35,7 +35,7 @@ class Events(Source):
     """The outbox, and the fan-outs that are under way."""
 
     name = SOURCE
-    unseen_page = "admin:endpoints_outboxrow_changelist"
+    unseen_page = reverse_lazy("admin:endpoints_outboxrow_changelist", query={"state": "waiting"})
 
     def __init__(self) -> None:
         self._intake = Intake()
@@ -46,8 +46,8 @@ class Events(Source):
     def unseen(self, limit: int) -> Unseen:
         return outbox.unseen(limit)
 
-    def row_with_uuid(self, uuid: str) -> int | None:
-        return PublishedEvent.objects.filter(uuid=uuid).values_list("pk", flat=True).first()
+    def rows_named(self, text: str) -> Collection[int]:
+        return event_ids.named(text)
 
     def describe(self, delivery: Delivery) -> Description:
         if not (uuid := PublishedEvent.objects.filter(pk=delivery.reference).values_list("uuid", flat=True).first()):

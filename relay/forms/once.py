@@ -18,7 +18,8 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.utils.crypto import salted_hmac
-from django.utils.html import format_html
+from django.utils.html import conditional_escape, format_html
+from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
 
 from relay.delivery import clock
@@ -31,11 +32,12 @@ _FORM_LIFETIME = timedelta(days=1)
 _WAIT_SECONDS = 20
 _POLL_SECONDS = 0.05
 _PURGED_AT_ONCE = 100
+_DOUBLE_SEND_SECONDS = 10
 
 
-def hidden_input() -> str:
+def hidden_input(token: str = "") -> str:
     """Returns the field that tells one showing of a form from the next. Templates write `{% once_field %}`."""
-    return format_html('<input type="hidden" name="{}" value="{}">', FIELD, secrets.token_urlsafe(18))
+    return format_html('<input type="hidden" name="{}" value="{}">', FIELD, token or secrets.token_urlsafe(18))
 
 
 def run(request: HttpRequest, owner: str, view: Callable[[], HttpResponseBase], back: str) -> HttpResponseBase:
@@ -63,7 +65,7 @@ def run(request: HttpRequest, owner: str, view: Callable[[], HttpResponseBase], 
         slot.delete()
         raise
     if isinstance(response, HttpResponseRedirect):
-        slot.write({"location": response.url, "messages": _pending_messages(request)})
+        slot.write({"location": response.url, "at": clock.now().timestamp(), "messages": _pending_messages(request)})
     else:
         slot.delete()
     return response
@@ -88,20 +90,26 @@ def forget_secret(owner: str, ticket: str) -> None:
 
 
 def _pending_messages(request: HttpRequest) -> list[tuple[int, str]]:
-    pending = [(message.level, str(message.message)) for message in messages.get_messages(request)]
-    for level, text in pending:  # reading them has removed them
-        messages.add_message(request, level, text)
-    return pending
+    """Returns the level and the HTML of each message, since some of Django's hold a link."""
+    pending = [(message.level, conditional_escape(message.message)) for message in messages.get_messages(request)]
+    for level, html in pending:  # reading them has removed them
+        messages.add_message(request, level, html)
+    return list(pending)
 
 
 def _repeat(request: HttpRequest, outcome: dict[str, Any]) -> HttpResponseRedirect:
-    """Answers a repeated form with the redirect and the messages of the first."""
+    """Answers a repeated form with the redirect of the first."""
+    if clock.now().timestamp() - outcome.get("at", 0) > _DOUBLE_SEND_SECONDS:
+        # What the first one reported may no longer be true.
+        warning = _("Nothing was done, because this form was sent before. To do it again, start from its button.")
+        messages.warning(request, warning)
+        return HttpResponseRedirect(outcome["location"])
     # After a double click the browser drops the first response, and with it the cookie that held the messages.
     pending = _pending_messages(request)
-    notice = (messages.INFO, _("The form was sent twice. The second one changed nothing."))
-    for level, text in (*outcome["messages"], notice):
-        if (level, text) not in pending:
-            messages.add_message(request, level, text)
+    notice = (messages.INFO, conditional_escape(_("The form was sent twice. The second one changed nothing.")))
+    for level, html in (*outcome["messages"], notice):
+        if (level, html) not in pending:
+            messages.add_message(request, level, mark_safe(html))
     return HttpResponseRedirect(outcome["location"])
 
 

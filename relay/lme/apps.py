@@ -1,4 +1,4 @@
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -40,6 +40,13 @@ class LmeConfig(IntegrationConfig):
 
     def destination_label(self, number: int) -> str:
         return _("Bot %(number)d") % {"number": number}
+
+    def destinations_matching(self, text: str) -> Collection[str] | None:
+        from relay.delivery.integration.channel import destination_name
+        from relay.lme.bots import health
+
+        bots = health.sending_to(text) if "." in text else ()
+        return [destination_name(channel, bot) for bot in bots for channel in settings.RELAY_CHANNELS] or None
 
     def menu_entries(self) -> Iterable[MenuEntry]:
         return [MenuEntry(_("Trace"), reverse("admin:lme_botsetting_trace"), "delivery.view_delivery")]

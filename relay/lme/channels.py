@@ -9,6 +9,7 @@ from functools import partial
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
+from django.db.models import Model
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
@@ -29,7 +30,7 @@ from relay.lme.host.laravel import UnreadableSecret
 from relay.lme.host.tables import Callbacks, FriendInfo, History, SourceTable, Tags
 from relay.lme.intake.source import Intake
 from relay.lme.late import revisions
-from relay.lme.models import Bot, BotSetting, ErrorRow, Link
+from relay.lme.models import Bot, BotSetting, ErrorRow, LineUser, Link
 from relay.lme.models.host import MAIN
 from relay.lme.writeback import error_rows
 
@@ -44,6 +45,7 @@ class BotChannel(Channel):
 
     destination_kind = "bot"
     sources: Sequence[Intake]
+    tables: Sequence[type[Model]] = (BotSetting, Bot, ErrorRow)
 
     def __init__(self, columns: bot_settings.ChannelColumns, tables: Sequence[SourceTable]) -> None:
         self.name, self.columns = columns.name, columns
@@ -120,6 +122,7 @@ class LmeChannel(BotChannel):
     """Channel 2: signed batches of changes to friends."""
 
     supersedes_events = True
+    tables = (*BotChannel.tables, LineUser)
 
     def __init__(self) -> None:
         tables: list[History] = [Tags(), FriendInfo()]

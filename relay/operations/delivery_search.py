@@ -1,6 +1,7 @@
 """Finds deliveries. Each kind of search uses the index that serves it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -10,6 +11,7 @@ from relay.delivery.history.index_hints import using_index
 from relay.delivery.integration.channel import Description, Source
 from relay.delivery.integration.registry import active_sources, all_channels
 from relay.delivery.models import Delivery, Queued, State
+from relay.operations import parsing
 from relay.operations.paging import EPOCH, Search, non_empty
 
 WINDOW = 5000
@@ -38,12 +40,12 @@ def origin(delivery: Delivery) -> Description:
     return Description(f"{delivery.source} {delivery.reference}")
 
 
-def _with_uuid(uuid: str) -> Collection[int]:
-    """Returns the delivery that has this id, or the deliveries of the event that has it."""
-    for source in _all_sources():
-        if (row := source.row_with_uuid(uuid)) is not None:
-            return source.deliveries_of_row(row)
-    return list(Delivery.objects.filter(uuid=uuid).values_list("pk", flat=True))
+def with_id(text: str) -> list[int]:
+    """Returns the delivery that has this id, or else the deliveries of the events that have it."""
+    with suppress(ValueError):
+        if found := list(Delivery.objects.filter(uuid=parsing.delivery_id(text)).values_list("pk", flat=True)):
+            return found
+    return [pk for source in _all_sources() for row in source.rows_named(text) for pk in source.deliveries_of_row(row)]
 
 
 def _all_sources() -> list[Source]:
@@ -57,8 +59,7 @@ class DeliveryQuery:
     Times refer to when a delivery finished or, if it waits, was queued.
     """
 
-    uuid: str = ""
-    """The id of a delivery, or of an event."""
+    ids: Collection[int] | None = None
     destinations: Sequence[str] = ()
     row: int | None = None
     state: str = ""
@@ -67,6 +68,9 @@ class DeliveryQuery:
     since: datetime | None = None
     until: datetime | None = None
     event_type: str = ""
+    ordering_key: str = ""
+    replay: int | None = None
+    """The job that queued them. It applies only to those that wait."""
 
     @property
     def is_waiting(self) -> bool:
@@ -76,7 +80,8 @@ class DeliveryQuery:
         """Returns the matching deliveries that are still in the queue."""
         times = non_empty(queued_at__gte=self.since, queued_at__lte=self.until)
         chosen = non_empty(destination__in=self.destinations, source=self.source, delivery__cause=self.cause)
-        chosen &= non_empty(delivery__event_type=self.event_type)
+        chosen &= non_empty(delivery__event_type=self.event_type, delivery__ordering_key=self.ordering_key)
+        chosen &= non_empty(job_id=self.replay)
         part = {HELD: Q(held_since__isnull=False), RETRYING: Q(attempts__gt=0)}.get(self.state, Q())
         return Queued.objects.filter(times, chosen, part, self._id_conditions())
 
@@ -85,7 +90,7 @@ class DeliveryQuery:
         if self.is_waiting:
             return Search([self.waiting()])
         if by_id := self._id_conditions():
-            columns = non_empty(source=self.source, cause=self.cause, state=self.state, event_type=self.event_type)
+            columns = non_empty(source=self.source, cause=self.cause, state=self.state) & self._of_event()
             destinations = non_empty(destination__in=self.destinations)
             return Search([Delivery.objects.filter(by_id, self._finish_times(), columns, destinations)])
         if self.state or self.cause or self._finish_times():
@@ -95,23 +100,30 @@ class DeliveryQuery:
     def _search_any_state(self, window: int | None) -> Search:
         if self.destinations:
             ranges = [using_index(Delivery, "delivery_log").filter(each) for each in self._destination_ranges()]
-            return Search(ranges, "pk", non_empty(source=self.source, event_type=self.event_type), window)
+            return Search(ranges, "pk", non_empty(source=self.source) & self._of_event(), window)
         of_source = Delivery.objects.filter(non_empty(source=self.source))
-        return Search([of_source], "reference" if self.source else "pk", non_empty(event_type=self.event_type), window)
+        return Search([of_source], "reference" if self.source else "pk", self._of_event(), window)
 
     def _search_finished(self, window: int | None) -> Search:
         rows = using_index(Delivery, "delivery_destination_state") if self.destinations else Delivery.objects.all()
         finished = rows.filter(self._finish_times(), finished_at__gt=EPOCH)
-        unindexed = non_empty(source=self.source, event_type=self.event_type)
+        unindexed = non_empty(source=self.source) & self._of_event()
         if self.cause and not self.destinations:
             of_cause = finished.filter(cause=self.cause)
             return Search([of_cause], "finished_at", unindexed & non_empty(state=self.state), window)
         ranges = [
-            finished.filter(each, state=state)
-            for each in self._destination_ranges() or [Q()]
-            for state in ([self.state] if self.state else _FINISHED)
+            finished.filter(each, state) for each in self._destination_ranges() or [Q()] for state in self._states()
         ]
         return Search(ranges, "finished_at", unindexed & non_empty(cause=self.cause), window)
+
+    def _of_event(self) -> Q:
+        return non_empty(event_type=self.event_type, ordering_key=self.ordering_key)
+
+    def _states(self) -> list[Q]:
+        """Returns a condition for each range. While it is replayed, a delivery stays among those of its old state."""
+        if not self.state:
+            return [Q(state=state) for state in _FINISHED]
+        return [Q(state=self.state), Q(state=State.PENDING, queued__replay_of=self.state)]
 
     def _finish_times(self) -> Q:
         return non_empty(finished_at__gte=self.since, finished_at__lte=self.until)
@@ -123,6 +135,6 @@ class DeliveryQuery:
 
     def _id_conditions(self) -> Q:
         conditions = Q() if self.row is None else Q(pk__in=deliveries_of_row(self.row))
-        if self.uuid:
-            conditions &= Q(pk__in=_with_uuid(self.uuid))
+        if self.ids is not None:
+            conditions &= Q(pk__in=self.ids)
         return conditions

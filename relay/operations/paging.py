@@ -1,4 +1,4 @@
-"""Pages of large tables, at a cost that does not grow with the table. Nothing is counted."""
+"""Pages of large tables, at a cost that does not grow with the table."""
 
 import re
 from collections.abc import Sequence
@@ -60,16 +60,18 @@ class Search:
 
     def page(self, start: Position | None, size: int, *, ascending: bool = False) -> Page:
         """Returns up to `size` rows that come after `start`. By default the newest come first."""
-        order = dict.fromkeys(column if ascending else f"-{column}" for column in (self.key, self.pk))
-        ranges = [rows.order_by(*order) for rows in self.index_ranges]
-        if start and ranges:
-            ranges = [rows.filter(self._after(start, "gt" if ascending else "lt")) for rows in ranges]
+        ranges = self._ranges(start, ascending)
         matches, stopped_at = self._find(ranges, size, ascending)
         if len(ranges) > 1:
             matches.sort(reverse=not ascending)
         shown, is_full = matches[:size], len(matches) > size
         ids = [position.pk for position in shown]
         return Page(ids, shown[-1] if is_full else stopped_at, bool(stopped_at) and not is_full, shown)
+
+    def count_after(self, page: Page, limit: int) -> tuple[int, bool]:
+        """Counts the older matches among the next `limit` rows of each range, and says whether there may be more."""
+        scan = self._scan(self._ranges(page.next, False), limit, False) if page.next else _Scan([])
+        return len(scan.matches), scan.stopped_at is not None
 
     def position(self, token: str) -> Position:
         """Reads a position's token. Raises `ValueError` if it cannot be one of this list."""
@@ -79,6 +81,13 @@ class Search:
         if not match or not match[1].isdecimal() or len(match[1]) > 17:
             raise ValueError(token)
         return Position(int(match[1]), int(match[2]))
+
+    def _ranges(self, start: Position | None, ascending: bool) -> list[QuerySet[Any]]:
+        order = dict.fromkeys(column if ascending else f"-{column}" for column in (self.key, self.pk))
+        ranges = [rows.order_by(*order) for rows in self.index_ranges]
+        if start and ranges:
+            ranges = [rows.filter(self._after(start, "gt" if ascending else "lt")) for rows in ranges]
+        return ranges
 
     def _find(self, ranges: Sequence[QuerySet[Any]], size: int, ascending: bool) -> _Scan:
         """Finds more than `size` matches if there are that many within the window."""
@@ -94,7 +103,7 @@ class Search:
     def _scan(self, ranges: Sequence[QuerySet[Any]], depth: int, ascending: bool) -> _Scan:
         """Checks the first `depth` rows of each range."""
         # It is a column and not a condition, so that the LIMIT bounds the rows read, whatever plan is chosen.
-        is_match = ExpressionWrapper(self.unindexed, BooleanField())
+        is_match = ExpressionWrapper(self.unindexed or Q(pk__isnull=False), BooleanField())
         matches, last_checked = list[Position](), list[Position]()
         for rows in ranges:
             checked = list(rows.values_list(self.key, self.pk, is_match)[:depth])

@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 
 from relay import languages
 from relay.delivery.integration.channel import Source, Stuck, Unseen
+from relay.delivery.integration.registry import active_channels
 from relay.operations import databases
 
 UNSEEN_LIMIT = 10_000
@@ -85,7 +86,7 @@ class SourceReadings:
         except DatabaseError as error:
             self._connection_problems[alias] = databases.explain(alias, error)
             return
-        self._connection_problems[alias] = ""
+        self._connection_problems[alias] = _unreadable_table(alias)
         for source in self._sources_in(alias):
             if monotonic() < self._deadline:
                 self._readings[source.name] = _read(source)
@@ -99,6 +100,18 @@ class SourceReadings:
     def _too_slow(self, alias: str) -> str:
         text = _("The database in %(setting)s did not answer within %(seconds)s s.")
         return text % {"setting": databases.setting_of(alias), "seconds": f"{self._seconds:g}"}
+
+
+def _unreadable_table(alias: str) -> str:
+    """Returns the error of the first table in this database that a channel needs and cannot read, if there is one."""
+    for model in dict.fromkeys(model for channel in active_channels().values() for model in channel.tables):
+        rows = model._default_manager.all()
+        try:
+            if rows.db == alias:
+                rows.exists()
+        except DatabaseError as error:
+            return databases.explain(alias, error)
+    return ""
 
 
 def _read(source: Source) -> Reading:

@@ -85,16 +85,19 @@ class Client:
         *,
         allow_http: bool = False,
         credentials: Credentials | None = None,
+        keeps_reply: bool = False,
     ) -> Result:
         """Sends one request, and never raises.
 
         `timeout` covers everything from the look-up to the end of the reply's headers, and the fetch of a token.
         `on_connected` is called once the request has a connection, whether new or kept, or waits for a token instead.
         `allow_http` permits plain http, within the rules' networks only.
+        `keeps_reply` returns the start of the reply's body after a success too.
         """
         deadline = monotonic() + timeout.total_seconds()
         try:
             exchange = Exchange(self.rules.parse(url, allow_http=allow_http), deadline, on_connected, credentials)
+            exchange.keeps_reply = keeps_reply
             if credentials and credentials.oauth:
                 return self._post_with_token(exchange, headers, body, allow_http)
             return self._post(exchange, headers, body)
@@ -184,7 +187,7 @@ def _read_body(response: HTTPResponse, exchange: Exchange) -> bytes:
     exchange.deadline = min(exchange.deadline, monotonic() + _BODY_SECONDS)
     start = b""
     with suppress(Exception):  # the status stands, whatever follows it
-        while response.status >= 300 and len(start) < REPLY_BYTES:
+        while (response.status >= 300 or exchange.keeps_reply) and len(start) < REPLY_BYTES:
             if not (piece := response.read1(REPLY_BYTES - len(start), decode_content=False)):
                 break
             start += piece

@@ -30,6 +30,7 @@ class Exchange:
     on_connected: Callable[[], None] | None = None
     credentials: Credentials | None = None
     wants_body: bool = False
+    keeps_reply: bool = False
     may_reuse: bool = True
     reused: bool = False
     connected: bool = False
@@ -42,7 +43,9 @@ class Exchange:
 
     def on_new_connection(self) -> "Exchange":
         """Returns the state for making the same request again, without a kept connection."""
-        return Exchange(self.url, self.deadline, None, self.credentials, self.wants_body, may_reuse=False)
+        return Exchange(
+            self.url, self.deadline, None, self.credentials, self.wants_body, self.keeps_reply, may_reuse=False
+        )
 
     def remaining(self) -> float:
         """Returns the seconds until the deadline, or raises `TimeoutError`."""

@@ -42,6 +42,19 @@ def test_a_viewer_sees_every_list_and_can_do_nothing(db):
     assert "formaction" not in viewer.get(OVERVIEW).text
 
 
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        (f"{REPLAYS}new/", "delivery.replay_delivery</code>. These groups have it: Operator, Support."),
+        ("/admin/auth/user/", "auth.view_user</code>.</p>"),
+        ("/admin/endpoints/account/add/", "endpoints.add_account</code>"),
+    ],
+)
+def test_a_refusal_names_the_missing_permission(db, path, advice):
+    response = log_in("Viewer").get(path)
+    assert (response.status_code, advice in response.text) == (403, True)
+
+
 def test_staff_in_no_group_and_strangers_see_nothing(db, client):
     staff = log_in()
     assert "Waiting" not in words(staff.get(OVERVIEW))

@@ -3,9 +3,11 @@
 import pytest
 from django.utils import timezone
 
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery, Pause, Queued, ReplayJob
 from relay.delivery.queue import controls
-from tests.console.browsing import BOTS, DELIVERIES, PAUSES, REPLAYS, address_of, agree, form_on, log_in, words
+from relay.delivery.replays.replay import replay
+from tests.console.browsing import BOTS, DELIVERIES, HISTORY, PAUSES, REPLAYS, address_of, agree, log_in, words
 from tests.operations.history import add_deliveries, add_worker, exhaust
 from tests.operations.outages import down
 from tests.support.host import DELIVERED, FAILED, SKIPPED, TAGS
@@ -24,19 +26,50 @@ def ask_to_replay(client, *ids):
     return client.post(f"{DELIVERIES}replay/", {"ids": ids})
 
 
-def test_a_cancel_asks_again_if_more_events_were_packed_in(operator, host, receiver, engine):
+def test_a_batch_is_cancelled_as_shown_while_rows_keep_coming(operator, host, receiver, engine):
     host.add_bot(1, lme=receiver.url())
     controls.pause("lme:1")
     host.add_tags(1, range(3))
     engine.take_in()
-    question = operator.post(f"{DELIVERIES}cancel/", {"only": Delivery.objects.get().pk})
+    question = operator.post(f"{DELIVERIES}cancel/", {"matching": "state=pending"})
     assert "Bot 1 · lme: 1 delivery, holding 3 events" in words(question)
-    host.add_tags(1, range(15))
+    host.add_tags(1, range(3, 18))
     engine.take_in()
-    again = agree(operator, question)
-    assert all(text in words(again) for text in ("Nothing was done yet", "holding 18 events"))
-    assert Queued.objects.count() == 1
-    assert "1 delivery was cancelled" in words(agree(operator, again))
+    assert "1 delivery was cancelled" in words(agree(operator, question))
+    assert list(Delivery.objects.order_by("pk").values_list("state", "items")) == [("cancelled", 3), ("pending", 15)]
+    assert "lme:1 Cancelled: 1 delivery, queued from 2" in words(operator.get(HISTORY))
+
+
+@pytest.mark.parametrize("is_range", [True, False])
+@pytest.mark.parametrize("probe_at_question", [True, False])
+def test_a_replays_count_holds_while_catching_up_probes(operator, engine, clock, failed, is_range, probe_at_question):
+    ids = [failed.pk, *add_deliveries(cause="dns")]
+    clock.advance(seconds=5)
+
+    def probe():
+        replay([failed.pk], active_channels(), background=True, single_attempt=True)
+
+    if probe_at_question:
+        probe()
+    question = operator.get(f"{REPLAYS}new/?since=1d") if is_range else ask_to_replay(operator, *ids)
+    assert "Replay 2 deliveries" in words(question)
+    engine.run() if probe_at_question else probe()
+    agree(operator, question)
+    assert (ReplayJob.objects.count(), Queued.objects.count()) == (1, 2)
+
+
+def test_a_replay_of_only_superseded_events_is_not_green(operator, host, receiver, engine, clock):
+    receiver.default = 500
+    host.add_bot(1, lme=receiver.url())
+    host.add_tags(1, [5])
+    exhaust(engine, clock)
+    receiver.default = 200
+    host.add_tags(1, [5], action=2)
+    engine.run()
+    result = agree(operator, operator.get(f"{REPLAYS}new/?since=1d"))
+    engine.run()
+    page = operator.get(address_of(result))
+    assert ("Nothing needed to be sent" in words(page), "badge delivered" in page.text) == (True, False)
 
 
 def test_a_replay_leaves_out_what_ended_after_the_question(operator, host, engine, clock, failed):
@@ -120,7 +153,7 @@ def test_a_replay_that_fails_again_shows_when_it_was_tried(operator, engine, clo
 
 @pytest.mark.parametrize("is_ticked", [True, False])
 @pytest.mark.parametrize("is_range", [True, False])
-def test_superseded_events_are_counted_and_left_out_unless_unticked(
+def test_superseded_events_are_counted_and_left_out_unless_asked_for(
     operator, host, receiver, engine, clock, is_ticked, is_range
 ):
     receiver.default = 500
@@ -133,14 +166,10 @@ def test_superseded_events_are_counted_and_left_out_unless_unticked(
     host.add_tags(1, [5], action=2)
     engine.run()
     question = operator.get(f"{REPLAYS}new/?since=1d") if is_range else ask_to_replay(operator, old.pk)
-    assert "This leaves out 1 event now" in words(question)
-    form = form_on(question)
-    assert form.fields["skip_superseded"] == ["on"]
-    if not is_ticked:
-        del form.fields["skip_superseded"]
-    form.send(operator)
+    assert "Unless you tick this, 1 event is left out" in words(question)
+    agree(operator, question, **{"keep_superseded": "on"} if is_ticked else {})
     engine.run()
-    assert host.flags(TAGS) == [SKIPPED if is_ticked else DELIVERED, DELIVERED, DELIVERED]
+    assert host.flags(TAGS) == [DELIVERED if is_ticked else SKIPPED, DELIVERED, DELIVERED]
 
 
 def test_a_channel_with_no_superseded_events_is_not_offered_the_choice(operator, failed):

@@ -53,7 +53,7 @@ def test_paging_gives_each_match_once_whatever_the_filter(db, clock):
     for state, names, source, cause in itertools.product(
         ["", "failed", "pending", "cancelled"], [(), ("line:1", "lme:1")], ["", "tag_history"], ["", "dns"]
     ):
-        search = DeliveryQuery("", names, None, state, source, cause).search(window=6)
+        search = DeliveryQuery(None, names, None, state, source, cause).search(window=6)
         pages = [search.page(None, 4)]
         while pages[-1].next:
             pages.append(search.page(pages[-1].next, 4))

@@ -12,7 +12,7 @@ from tests.console.test_every_action import Operator
 
 REGISTERED = list(admin.site._registry.values())
 EDITABLE = [pages for pages in REGISTERED if isinstance(pages, EditablePages)]
-BAD_TEXTS = ["9" * 20, "😀\u200b'%\\", "[" * 3000]
+BAD_TEXTS = ["9" * 20, "😀\u200b'%\\", "[" * 3000, '{"a": "\\ud800"}', f'{{"a": {"9" * 5000}}}', "NaN"]
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery
 from relay.delivery.queue import controls
 from relay.delivery.replays.replay import replay
+from relay.lme.models import BotSetting
 from relay.operations import cluster
 from tests.console.browsing import BOTS, DELIVERIES, ERRORS, HISTORY, OVERVIEW, PAUSES, REPLAYS, listed, words
 from tests.operations.history import add_deliveries, add_errors, add_worker, exhaust
@@ -41,7 +42,7 @@ def test_every_figure_links_to_as_many_rows(operator, host, receiver, engine, cl
     host.add_tags(1)
     exhaust(engine, clock)
     page = operator.get(OVERVIEW)
-    assert "6 Waiting 1 Held 4 Delivered in 24 hours 3 Failed in 24 hours" in words(page)
+    assert "6 Waiting deliveries 1 Held deliveries 4 Delivered in 24 hours 3 Failed in 24 hours" in words(page)
     assert "Bot 2 · line 3 0 Not found (404)" in words(page)
     assert "1 delivery is held. The bot has no signing secret" in words(page)
     figures = re.findall(
@@ -70,6 +71,11 @@ def test_pages_answer_while_a_host_database_is_down(operator, site, host, alias,
         assert "row 1000" in words(operator.get(f"{DELIVERIES}{delivery}/change/"))
         for path in (ERRORS, f"{ERRORS}export/", BOTS, f"{BOTS}1/change/"):
             assert (setting.encode() in operator.get(path).getvalue()) == (alias == "host")
+
+
+def test_a_host_table_that_cannot_be_read_is_named_at_the_top(operator, monkeypatch):
+    monkeypatch.setattr(BotSetting._meta, "db_table", "no_settings")
+    assert re.search(r"A database cannot be read\. .*no_settings.* Live workers", words(operator.get(OVERVIEW)))
 
 
 def test_a_missing_column_is_named(operator, settings):
@@ -106,7 +112,7 @@ def test_more_rows_take_no_more_queries(operator, host):
         return len(own), len(hosts)
 
     paths = [OVERVIEW, DELIVERIES, f"{DELIVERIES}?state=pending", ERRORS, BOTS, f"{BOTS}1/change/", PAUSES]
-    grow([1])
+    grow(range(1, 19))  # over one page, so that the rest is counted
     few = list(map(queries, paths))
-    grow(range(2, 22))
+    grow(range(19, 30))
     assert list(map(queries, paths)) == few

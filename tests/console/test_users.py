@@ -110,3 +110,26 @@ def test_one_who_may_only_view_users_sees_no_form_and_no_password_hash(bob):
         assert bob.password[-20:] not in page.text
         assert 'name="_save"' not in page.text
     assert reader.get(f"{USERS}{bob.pk}/password/").status_code == 403
+
+
+@pytest.mark.parametrize("flag", ["is_superuser", "is_staff", "is_active"])
+def test_the_only_superuser_stays_one(db, admin_client, admin_user, flag):
+    form = form_on(admin_client.get(f"{USERS}{admin_user.pk}/change/"))
+    del form.fields[flag]
+    assert "the only superuser" in words(form.send(admin_client))
+    assert "no superuser would be left" in words(
+        log_in(None, "delete_user", "view_user").get(f"{USERS}{admin_user.pk}/delete/", follow=True)
+    )
+    User.objects.create_superuser("second")
+    form.send(admin_client, follow=False)
+    assert not getattr(User.objects.get(pk=admin_user.pk), flag)
+
+
+def test_a_repeated_forms_message_keeps_its_link_and_escapes_names(db, admin_client, clock):
+    form = form_on(admin_client.get(f"{GROUPS}add/"))
+    form.send(admin_client, name="<i>Team")
+    repeated = form.send(admin_client, name="<i>Team")
+    assert 'change/">&lt;i&gt;Team</a>” was added' in repeated.text
+    clock.advance(minutes=1)
+    later = words(form.send(admin_client, name="<i>Team"))
+    assert ("was sent before" in later, "was added" in later) == (True, False)

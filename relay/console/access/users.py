@@ -43,6 +43,11 @@ def _visible(name: str) -> str:
     return name
 
 
+def _are_the_last_superusers(users: Sequence[User]) -> bool:
+    usable = set(User.objects.filter(**dict.fromkeys(_FLAGS, True)))
+    return bool(usable) and usable <= set(users)
+
+
 class NewUserForm(EditForm, _CreationForm):
     def clean_username(self) -> str:
         _visible(self.cleaned_data["username"])
@@ -53,6 +58,12 @@ class UserForm(EditForm, _ChangeForm):
     def clean_username(self) -> str:
         return _visible(self.cleaned_data["username"])
 
+    def clean(self) -> Any:
+        unticked = [name for name in _FLAGS if not self.cleaned_data.get(name)]
+        if unticked and _are_the_last_superusers([self.instance]):
+            self.add_error(unticked[0], _("This is the only superuser who can log in. Make another one first."))
+        return super().clean()
+
 
 class DeleteUsers(Delete):
     permission = "auth.delete_user"
@@ -60,6 +71,8 @@ class DeleteUsers(Delete):
     def consequences(self, rows: Sequence[User]) -> list[str]:
         if self.request.user in rows:
             raise NothingDone(_("Nothing was deleted. You cannot delete the user that you are logged in as."))
+        if _are_the_last_superusers(rows):
+            raise NothingDone(_("Nothing was deleted, because no superuser would be left."))
         if authors := [user.username for user in rows if LogEntry.objects.filter(user=user).exists()]:
             problem = _("Nothing was deleted, because History would lose what %(names)s did. Untick “Active” instead.")
             raise NothingDone(problem % {"names": ", ".join(authors)})

@@ -30,10 +30,13 @@ def shown_state(delivery: Delivery, paused: set[str]) -> str:
         return "paused"
     if queued.held_since:
         return "held"
+    if queued.replay_of and not queued.attempts:
+        return "replaying"
     return "retrying" if queued.attempts else State.PENDING.value
 
 
-def shown_time(delivery: Delivery) -> datetime | None:
+def shown_time(delivery: Delivery, listed_state: str) -> datetime | None:
     """Returns the time that the list shows, which is also the one that its filter compares."""
     queued: Queued | None = getattr(delivery, "queued", None)
-    return queued.queued_at if queued else delivery.finished_at
+    is_listed_by_old_state = queued and listed_state and queued.replay_of == listed_state
+    return queued.queued_at if queued and not is_listed_by_old_state else delivery.finished_at

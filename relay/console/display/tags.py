@@ -63,7 +63,8 @@ def badge(state: str) -> str:
 @register.inclusion_tag("console/parts/post_fields.html", takes_context=True)
 def post_fields(context: template.RequestContext, back: str = "") -> dict[str, str]:
     """Returns the hidden fields of every admin form: the CSRF token, the act-once token and the return URL."""
-    return {"back": back or context.request.get_full_path()}
+    # A question keeps the token of the form that led to it, so that going back and through both again is a repeat.
+    return {"back": back or context.request.get_full_path(), "once": context.request.POST.get(once.FIELD, "")}
 
 
 @register.filter

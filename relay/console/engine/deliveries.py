@@ -1,6 +1,6 @@
 """The log of every channel's deliveries. Its failed deliveries are the dead-letter list."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib import admin
 from django.db import DatabaseError
@@ -15,7 +15,7 @@ from relay.console.engine.delivery_actions import Cancel, Replay, TryNow
 from relay.console.engine.delivery_filter import DeliveryFilter
 from relay.console.frame import lists
 from relay.console.frame.filters import PAGE_SIZE, Filter
-from relay.console.frame.pages import Pages
+from relay.console.frame.pages import Pages, key_in_address
 from relay.console.frame.responses import database_down, show
 from relay.delivery.integration.registry import active_sources
 from relay.delivery.models import Attempt, Delivery, Unreported
@@ -27,6 +27,7 @@ from relay.operations.source_readings import UNSEEN_LIMIT
 
 VIEW_BODY = "delivery.view_body"
 _BODY_BYTES_SHOWN = 100_000
+_COUNTED = 1000
 
 
 @admin.register(Delivery)
@@ -40,13 +41,20 @@ class DeliveryPages(Pages):
         if not form.is_valid():
             return show(request, "console/deliveries.html", self.list_title(), form=form)
         query = form.query()
-        page = query.search(None if form.cleaned_data["thorough"] else WINDOW).page(form.position(), PAGE_SIZE)
+        search = query.search(None if form.cleaned_data["thorough"] else WINDOW)
+        page = search.page(form.position(), PAGE_SIZE)
+        remaining, may_be_more = search.count_after(page, _COUNTED)
         found = Delivery.objects.select_related("queued").in_bulk(page.ids)
         deliveries = [found[pk] for pk in page.ids if pk in found]
         places = links.places([*query.destinations, *(delivery.destination for delivery in deliveries)])
         paused = controls.paused()
         rows = [
-            (delivery, places[delivery.destination], states.shown_state(delivery, paused), states.shown_time(delivery))
+            (
+                delivery,
+                places[delivery.destination],
+                states.shown_state(delivery, paused),
+                states.shown_time(delivery, query.state),
+            )
             for delivery in deliveries
         ]
         pages_of_destinations = {places[name].url for name in query.destinations}
@@ -57,6 +65,8 @@ class DeliveryPages(Pages):
             form=form,
             query=query,
             page=page,
+            remaining=remaining,
+            remaining_is_more=remaining and may_be_more,
             window=WINDOW,
             about=places[query.destinations[0]] if len(pages_of_destinations) == 1 else None,
             rows=rows,
@@ -67,6 +77,7 @@ class DeliveryPages(Pages):
         delivery = get_object_or_404(Delivery.objects.select_related("queued"), pk=number)
         paused, queued = controls.paused(), getattr(delivery, "queued", None)
         state = states.shown_state(delivery, paused)
+        body = bodies.read([number]).get(number) if request.user.has_perm(VIEW_BODY) else None
         return show(
             request,
             "console/delivery.html",
@@ -80,8 +91,9 @@ class DeliveryPages(Pages):
             explanation=explanations.CAUSES.get(delivery.cause),
             unreported=Unreported.objects.filter(delivery=delivery).exists(),
             origin=delivery_search.origin(delivery),
-            **_attempts(request, delivery),
-            **_body(request, delivery),
+            body_size=bodies.sizes([number]).get(number),
+            body=_as_text(body),
+            **_attempts(request, delivery, body),
         )
 
     def failing(self, request: HttpRequest) -> HttpResponse:
@@ -91,7 +103,7 @@ class DeliveryPages(Pages):
         if not (source := active_sources().get(request.GET.get("source", ""))):
             raise Http404
         if source.unseen_page:
-            return redirect(source.unseen_page)
+            return redirect(str(source.unseen_page))
         try:
             rows, total = source.list_unseen(PAGE_SIZE), source.unseen(UNSEEN_LIMIT).count
         except DatabaseError as error:
@@ -106,31 +118,47 @@ class DeliveryPages(Pages):
         )
 
     def body(self, request: HttpRequest) -> HttpResponse:
-        """Returns the exact bytes, as a download."""
+        """Returns the exact bytes of a delivery, or of one of its attempts, as a download."""
         delivery = get_object_or_404(Delivery, uuid=request.GET.get("id", ""))
-        if (content := bodies.read([delivery.pk]).get(delivery.pk)) is None:
+        if "attempt" in request.GET:
+            attempt = get_object_or_404(Attempt, delivery=delivery, pk=key_in_address(request.GET["attempt"]))
+            content = bodies.sent_by([attempt]).get(attempt.pk)
+        else:
+            content = bodies.read([delivery.pk]).get(delivery.pk)
+        if content is None:
             raise Http404
         disposition = {"Content-Disposition": f'attachment; filename="{delivery.uuid}.json"'}
         return HttpResponse(content, content_type="application/octet-stream", headers=disposition)
 
 
-def _attempts(request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
+class ShownAttempt(NamedTuple):
+    attempt: Attempt
+    reply: str
+    sent_size: int | None
+    """None if the bytes are gone, or the user may not see them."""
+    other_body: str
+    """What it sent, if that is not the delivery's body of today."""
+
+
+def _attempts(request: HttpRequest, delivery: Delivery, body: bytes | None) -> dict[str, Any]:
     """Returns one page of the attempts. A reply may repeat the body, so it needs the same permission."""
     everything = Attempt.objects.filter(delivery=delivery)
     page = Search([everything]).page(Filter(request.GET).position(), PAGE_SIZE)
-    may_read = request.user.has_perm(VIEW_BODY)
-    attempts = [
-        (attempt, bytes(attempt.reply).decode(errors="replace") if attempt.reply and may_read else "")
-        for attempt in everything.filter(pk__in=page.ids).order_by("-pk")
-    ]
+    attempts = list(everything.filter(pk__in=page.ids).order_by("-pk"))
     if only_attempt := first_attempts.kept_in(delivery):
-        attempts.insert(0, (only_attempt, ""))
-    return {"attempts": attempts, "page": page, **lists.rows_after(page, everything)}
+        attempts.insert(0, only_attempt)
+    may_read = request.user.has_perm(VIEW_BODY)
+    sent_by = bodies.sent_by(attempts) if may_read and attempts else {}
+    shown = []
+    for attempt in attempts:
+        reply, sent = _as_text(attempt.reply if may_read else None), sent_by.get(attempt.pk)
+        other_body = "" if sent == body else _as_text(sent)
+        shown.append(ShownAttempt(attempt, reply, None if sent is None else len(sent), other_body))
+    return {"attempts": shown, "page": page, **lists.rows_after(page, everything)}
 
 
-def _body(request: HttpRequest, delivery: Delivery) -> dict[str, Any]:
-    size, text = bodies.sizes([delivery.pk]).get(delivery.pk), ""
-    if size and request.user.has_perm(VIEW_BODY):
-        content = bodies.read([delivery.pk]).get(delivery.pk, b"")
-        text = content[:_BODY_BYTES_SHOWN].decode(errors="replace") + ("…" if size > _BODY_BYTES_SHOWN else "")
-    return {"body_size": size, "body": text}
+def _as_text(content: bytes | memoryview | None) -> str:
+    if not content:
+        return ""
+    start = bytes(content[:_BODY_BYTES_SHOWN]).decode(errors="replace")
+    return f"{start}…" if len(content) > _BODY_BYTES_SHOWN else start

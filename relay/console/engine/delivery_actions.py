@@ -1,9 +1,11 @@
 """What can be done to deliveries from their pages: replay, try now and cancel."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 
 from django.contrib import messages
-from django.db.models import QuerySet
+from django.db.models import Count, Q, QuerySet, Sum
 from django.http import HttpResponse, QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
@@ -14,15 +16,17 @@ from relay.console.engine.delivery_filter import DeliveryFilter
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.questions import Question
 from relay.delivery import clock, sql
-from relay.delivery.models import CatchUp, Delivery, Pause, Queued, State
+from relay.delivery.integration.routes import Drop
+from relay.delivery.models import Delivery, Pause, Queued, State, Throttle, Worker
 from relay.delivery.queue import controls
 from relay.delivery.replays import replay, replay_jobs
+from relay.languages import zoned_time
 from relay.operations import cluster, replays
 from relay.operations.formatting import counted
 from relay.reasons import Reason, gettext_noop
 
 MOST_CANCELLED = 50_000
-"""The question carries the id and the size of each delivery, so their number has a limit."""
+"""The question carries the id of each delivery, so their number has a limit."""
 _CANCEL_BATCH = 500
 _REQUEST_SECONDS = 15
 
@@ -33,8 +37,10 @@ class Replay(Action):
     keeps_subject = True
 
     def question(self) -> Question:
-        # The number of replays shows at the answer whether someone else has replayed a delivery meanwhile.
-        if not (ready := dict(replay.replayable(self.rows()).values_list("pk", "replays"))):
+        # Catching up tries a failed delivery now and then. That must not change what is counted here.
+        chosen = replay.replayable(self.rows()).values_list("pk", "state")
+        caught_up = self.rows().filter(replay_jobs.BEING_CAUGHT_UP).values_list("pk", "queued__replay_of")
+        if not (ready := dict([*chosen, *caught_up])):
             raise NothingDone(_("Nothing was replayed. Choose deliveries that have finished and been written back."))
         shown = Delivery.objects.filter(pk__in=ready)
         preview, notes = replay_summaries.preview(shown), [str(replays.SAME_ID_NOTE)]
@@ -45,9 +51,9 @@ class Replay(Action):
             notes.append(_("Left out, as still waiting or not yet written back: %(count)s.") % {"count": left_out})
         assert self.form
         if replay_summaries.can_supersede(preview.destinations):
-            self.form.fields["skip_superseded"].help_text = replay_summaries.superseded_note(shown)
+            self.form.fields["keep_superseded"].help_text = replay_summaries.superseded_note(shown)
         else:
-            del self.form.fields["skip_superseded"]
+            del self.form.fields["keep_superseded"]
         title = ngettext("Replay %(count)s delivery?", "Replay %(count)s deliveries?", len(ready))
         return Question(
             title % {"count": len(ready)},
@@ -55,16 +61,16 @@ class Replay(Action):
             subject=sorted(ready.items()),
             items=preview.lines,
             notes=notes,
-            warnings=[str(replays.ORDER_WARNING), *replay_summaries.obstacles(preview.destinations)],
+            warnings=[str(replays.ORDER_WARNING), *preview.warnings],
         )
 
-    def perform(self, subject: list[tuple[int, int]]) -> HttpResponse | None:
+    def perform(self, subject: list[tuple[int, str]]) -> HttpResponse | None:
         shown = dict(subject)
-        deliveries = list(replay.replayable(Delivery.objects.filter(pk__in=shown)))
-        if {delivery.pk: delivery.replays for delivery in deliveries} != shown:
+        deliveries = list(Delivery.objects.filter(pk__in=shown))
+        if any(delivery.state not in (shown[delivery.pk], State.PENDING) for delivery in deliveries):
             return self.confirm_again()
-        user = self.request.user.get_username()
-        job = replay_jobs.create_for(shown, user, skip_superseded=self.values["skip_superseded"])
+        skip = replay_summaries.skips_superseded(self.request, [delivery.destination for delivery in deliveries])
+        job = replay_jobs.create_for(shown, self.request.user.get_username(), skip_superseded=skip)
         self.record(deliveries, f"Asked for a replay (number {job.pk}).")
         replay_jobs.start(job)
         return replay_summaries.show_job(self.request, job)
@@ -79,45 +85,54 @@ class WaitingAction(Action):
         form = DeliveryFilter(QueryDict(self.request.POST["matching"]))
         return form.query().waiting() if form.is_valid() and form.query().is_waiting else Queued.objects.none()
 
-    def record_deliveries(self, ids: list[int], what: str) -> None:
+    def record_deliveries(self, queued: Sequence[Queued], what: str) -> None:
+        """Adds a line to History for each ticked delivery, or for each destination of all that matched."""
         if "matching" not in self.request.POST:
-            self.record(list(Delivery.objects.filter(pk__in=ids)), f"{what}.")
-        elif ids:
-            message = f"{what}: all that matched {self.request.POST['matching']}"
-            self.pages.record(self.request, [("", counted(len(ids)))], message)
+            self.record(list(Delivery.objects.filter(pk__in=[each.pk for each in queued])), f"{what}.")
+            return
+        times: dict[str, list[datetime]] = defaultdict(list)
+        for each in queued:
+            times[each.destination].append(each.queued_at)
+        for destination, own in times.items():
+            message = f"{what}: {counted(len(own))}, queued from {zoned_time(min(own))} to {zoned_time(max(own))}."
+            self.pages.record(self.request, [("", destination)], message)
 
 
 class TryNow(WaitingAction):
     name, label, permission = "hasten", gettext_lazy("Try now"), "delivery.replay_delivery"
 
     def perform(self, subject: None) -> None:
-        waiting, paused = self.waiting(), controls.paused()
-        if not (total := waiting.count()):
+        if not self.waiting().exists():
             raise NothingDone(_("Nothing was done, because none of those deliveries is waiting."))
-        free = waiting.none() if Pause.EVERYTHING in paused else waiting.exclude(destination__in=paused)
-        later = list(free.filter(token=None, due_at__gt=clock.now()).values_list("pk", flat=True))
-        free_count = free.count()
+        free = self.waiting()
+        for condition, warning in self._obstacles():
+            if count := free.filter(condition).count():
+                messages.warning(self.request, warning % {"count": f"{count:,}"})
+                free = free.exclude(condition)
+        later = list(free.filter(token=None, due_at__gt=clock.now()).only("destination", "queued_at"))
+        if (due := free.count() - len(later)) > 0:
+            messages.info(self.request, _("Already due, or being sent: %(count)s.") % {"count": f"{due:,}"})
         controls.retry_now(free)
         self.record_deliveries(later, "Made due now")
+        has_worker = Worker.objects.alive().exists()
         if later:
             done = ngettext("%(count)s delivery is due now.", "%(count)s deliveries are due now.", len(later))
-            messages.success(self.request, done % {"count": f"{len(later):,}"})
-        if (due := free_count - len(later)) > 0:
-            messages.info(self.request, _("Already due, or being sent: %(count)s.") % {"count": f"{due:,}"})
-        if (held := total - free_count) > 0:
-            warning = _("Not tried, because of a pause: %(count)s. Resume first.")
-            messages.warning(self.request, warning % {"count": f"{held:,}"})
+            level = messages.SUCCESS if has_worker else messages.INFO
+            messages.add_message(self.request, level, done % {"count": f"{len(later):,}"})
+        if not has_worker:
+            messages.warning(self.request, _("No worker is alive, so nothing is sent until one runs."))
 
-
-def _catch_up_notes(deliveries: list[int]) -> list[str]:
-    """Says what cancelling these means for catching up."""
-    listed = CatchUp.objects.filter(pk__in=deliveries, result=CatchUp.Result.WAITING)
-    notes = {
-        True: _("Catching up has queued %(count)s of them, and gives those up."),
-        False: _("For %(count)s of them only the replay is cancelled. Catching up will still send those."),
-    }
-    counts = {by_catch_up: listed.filter(queued=by_catch_up).count() for by_catch_up in notes}
-    return [notes[by_catch_up] % {"count": f"{count:,}"} for by_catch_up, count in counts.items() if count]
+    def _obstacles(self) -> Iterator[tuple[Q, str]]:
+        """Yields each condition under which a delivery would not go although it is due, with what to say of it."""
+        paused = controls.paused()
+        is_paused = Q(pk__gt=0) if Pause.EVERYTHING in paused else Q(destination__in=paused)
+        yield is_paused, _("Not tried, because of a pause: %(count)s. Resume first.")
+        held = Throttle.objects.filter(held_until__gt=clock.now(), destination__in=self.waiting().values("destination"))
+        if until := dict(held.values_list("destination", "held_until")):
+            warning = _("Not tried, because the receiver asked with Retry-After to wait until %(time)s: %(count)s.")
+            latest = zoned_time(max(filter(None, until.values())))
+            yield Q(destination__in=list(until)), warning % {"time": latest, "count": "%(count)s"}
+        yield Q(behind__isnull=False), _("Not tried, because an earlier delivery must go first: %(count)s.")
 
 
 class Cancel(WaitingAction):
@@ -126,50 +141,45 @@ class Cancel(WaitingAction):
 
     def question(self) -> Question:
         waiting = self.waiting().order_by("pk")
-        shown = list(waiting.values_list("pk", "delivery__items", "destination")[:MOST_CANCELLED])
-        if not shown:
+        if not (ids := list(waiting.values_list("pk", flat=True)[:MOST_CANCELLED])):
             raise NothingDone(_("Nothing was done, because none of those deliveries is waiting."))
+        controls.close_batches(ids)  # or a bot whose rows keep coming would change them before every answer
+        shown = Delivery.objects.filter(pk__in=ids)
         notes = [
             _("They will not be sent, and count as no failure. They stay in the log, and can be replayed from there.")
         ]
-        notes += _catch_up_notes([pk for pk, _items, _destination in shown])
-        if len(shown) == MOST_CANCELLED and (more := waiting.count() - len(shown)) > 0:
+        if replayed := shown.filter(queued__replay_of__gt="").count():
+            note = _("Replays among them: %(count)s. These return to the state that they had before.")
+            notes.append(note % {"count": f"{replayed:,}"})
+        if len(ids) == MOST_CANCELLED and (more := waiting.count() - len(ids)) > 0:
             notes.append(_("These are the oldest. Cancel again for the other %(count)s.") % {"count": f"{more:,}"})
-        if "matching" not in self.request.POST and (finished := len(self.ids) - len(shown)):
+        if "matching" not in self.request.POST and (finished := len(self.ids) - len(ids)):
             notes.append(_("Left out, as finished already: %(count)s.") % {"count": finished})
-        title = ngettext("Cancel %(count)s waiting delivery?", "Cancel %(count)s waiting deliveries?", len(shown))
+        title = ngettext("Cancel %(count)s waiting delivery?", "Cancel %(count)s waiting deliveries?", len(ids))
         return Question(
-            title % {"count": f"{len(shown):,}"},
+            title % {"count": f"{len(ids):,}"},
             _("Cancel deliveries"),
-            subject=[(pk, items) for pk, items, _destination in shown],
-            items=summaries.by_destination((destination, 1, items) for _pk, items, destination in shown),
+            subject=ids,
+            items=summaries.by_destination(shown.values_list("destination").annotate(Count("pk"), Sum("items"))),
             notes=notes,
             dangerous=True,
         )
 
-    def perform(self, subject: list[tuple[int, int]]) -> HttpResponse | None:
-        shown = dict(subject)
-        cancelled: list[int] = []
-        cluster.run_with_budget(self._cancel_in_batches(shown, cancelled), _REQUEST_SECONDS)
-        still_waiting = Queued.objects.filter(pk__in=shown.keys() - cancelled).values_list("pk", "delivery__items")
-        grown = sum(items != shown[pk] for pk, items in still_waiting)
-        if grown and not cancelled:
-            return self.confirm_again()
+    def perform(self, subject: list[int]) -> None:
+        cancelled: list[Queued] = []
+        cluster.run_with_budget(self._cancel_in_batches(subject, cancelled), _REQUEST_SECONDS)
         self.record_deliveries(cancelled, "Cancelled")
         if cancelled:
             done = ngettext("%(count)s delivery was cancelled.", "%(count)s deliveries were cancelled.", len(cancelled))
             messages.success(self.request, done % {"count": f"{len(cancelled):,}"})
-        if grown:
-            warning = _("Not cancelled, because more events were packed into them after the question: %(count)s.")
-            messages.warning(self.request, warning % {"count": f"{grown:,}"})
-        if left := len(shown) - len(cancelled) - grown:
+        if left := len(subject) - len(cancelled):
             warning = _("Not cancelled, as finished meanwhile, being sent, or too many for one request: %(count)s.")
             messages.warning(self.request, warning % {"count": f"{left:,}"})
-        return None
 
-    def _cancel_in_batches(self, shown: dict[int, int], cancelled: list[int]) -> Iterator[int]:
-        """Adds the ids of those that it cancels to the list."""
+    def _cancel_in_batches(self, ids: list[int], cancelled: list[Queued]) -> Iterator[None]:
+        """Adds those that it cancels to the list."""
         detail = Reason(gettext_noop("Cancelled by %(name)s"), name=self.request.user.get_username())
-        for batch in sql.batches(list(shown), _CANCEL_BATCH):
-            cancelled += controls.cancel_as_shown({pk: shown[pk] for pk in batch}, detail)
-            yield len(batch)
+        for batch in sql.batches(ids, _CANCEL_BATCH):
+            queued = Queued.objects.only("destination", "queued_at").in_bulk(batch)
+            cancelled += [queued[pk] for pk in controls.drop_batch(list(queued), Drop(State.CANCELLED, "", detail))]
+            yield

@@ -1,5 +1,6 @@
 """The front page, and the full list of failing destinations."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from relay.console.frame.responses import show
 from relay.delivery.integration.registry import active_integrations
 from relay.delivery.models import Pause, State
 from relay.operations import last_day, status
+from relay.operations.backlog import Held
 from relay.operations.paging import Page, Position
 
 _COUNTED = 10_000
@@ -37,7 +39,8 @@ def overview(request: HttpRequest) -> HttpResponse:
     if not request.user.has_perm("delivery.view_delivery"):
         return show(request, "console/overview.html", _("Overview"))
     now, day = status.read(_COUNTED, seconds=5), last_day.read(_COUNTED)
-    held, pauses = now.held[:_LISTED], now.pauses[:_LISTED]
+    all_held = _by_destination(now.held)
+    held, pauses = all_held[:_LISTED], now.pauses[:_LISTED]
     places = links.places(row.destination for rows in (held, pauses) for row in rows)
     return show(
         request,
@@ -51,7 +54,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         sources=[(backlog, day.totals_of(backlog.source)) for backlog in now.backlogs],
         chart=[_series(day, state) for state in (State.DELIVERED, State.FAILED)],
         held=[(row, places[row.destination]) for row in held],
-        more_held=len(now.held) - len(held),
+        more_held=len(all_held) - len(held),
         pauses=[(row, places[row.destination]) for row in pauses],
         more_pauses=len(now.pauses) - len(pauses),
         all_paused=any(pause.destination == Pause.EVERYTHING for pause in now.pauses),
@@ -66,6 +69,15 @@ def failing_destinations(request: HttpRequest) -> HttpResponse:
     context = _failing(day, skipped=start)
     page = Page([], Position(start + PAGE_SIZE, 0) if context["remaining"] else None)
     return show(request, "console/failing.html", _("Failing destinations"), day=day, page=page, **context)
+
+
+def _by_destination(groups: list[Held]) -> list[Held]:
+    """Adds up a destination's groups under its oldest reason, since the list that a count links to has them all."""
+    merged: dict[str, Held] = {}
+    for group in groups:
+        first = merged.get(group.destination)
+        merged[group.destination] = replace(first, count=first.count + group.count) if first else group
+    return list(merged.values())
 
 
 def _failing(day: last_day.DaySummary, skipped: int) -> dict[str, Any]:

@@ -8,7 +8,6 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay import languages
 from relay.console.display import links
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.pages import Pages
@@ -34,9 +33,8 @@ class PauseAction(Action):
         return names
 
     def record_destinations(self, names: list[str], message: str) -> None:
-        with languages.english():
-            labels = [place.label for name, place in links.places(names).items() if name in names]
-        self.pages.record(self.request, [("", label) for label in labels], message)
+        """Records their plain names. A label may hold a customer's name, which must not outlive the account."""
+        self.pages.record(self.request, [("", name or "Everything") for name in names], message)
 
 
 class StartPause(PauseAction):

@@ -38,6 +38,8 @@ def read(job: ReplayJob) -> Report:
         badge, tone = (_("Waiting"), "held") if obstacles else (_("Running"), "pending")
     elif job.stopped:
         badge, tone = _("Stopped"), ""
+    elif results.superseded == job.done > 0:
+        badge, tone = _("Nothing needed to be sent"), ""
     elif results.delivered + results.superseded == job.done > 0:
         badge, tone = _("Done"), "delivered"
     elif results.delivered:

@@ -16,7 +16,7 @@ from relay.console.display import links, summaries
 from relay.delivery.integration.channel import channel_of
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery, Pause, ReplayJob
-from relay.delivery.queue import controls
+from relay.delivery.queue import controls, ordering
 from relay.languages import translate_reason
 from relay.operations import replays
 
@@ -24,20 +24,29 @@ _OBSTACLES_NAMED = 10
 
 
 class SupersededForm(forms.Form):
-    skip_superseded = forms.BooleanField(
-        label=gettext_lazy("Leave out superseded events"), initial=True, required=False
-    )
+    keep_superseded = forms.BooleanField(label=gettext_lazy("Send superseded events too"), required=False)
 
 
 class Preview(NamedTuple):
     destinations: list[str]
     lines: list[str]
     """Each names a destination, and counts its deliveries and events."""
+    warnings: list[str]
 
 
 def preview(deliveries: QuerySet[Delivery]) -> Preview:
     counts = list(deliveries.values_list("destination").annotate(Count("pk"), Sum("items")))
-    return Preview([destination for destination, *_totals in counts], summaries.by_destination(counts))
+    destinations = [destination for destination, *_totals in counts]
+    warnings = obstacles(destinations)
+    if overtaken := ordering.count_overtaken(deliveries):
+        warning = _("Overtaken: %(count)s. For each, a later event with the same ordering key has been delivered.")
+        warnings.insert(0, warning % {"count": f"{overtaken:,}"})
+    return Preview(destinations, summaries.by_destination(counts), warnings)
+
+
+def skips_superseded(request: HttpRequest, destinations: Collection[str]) -> bool:
+    """Returns whether the replay that this request confirms leaves superseded events out. It does unless told."""
+    return can_supersede(destinations) and "keep_superseded" not in request.POST
 
 
 def can_supersede(destinations: Collection[str]) -> bool:
@@ -55,7 +64,11 @@ def superseded_note(deliveries: QuerySet[Delivery] | None) -> str:
         count = replays.count_superseded(deliveries)
     except DatabaseError:
         return f"{_('They cannot be counted now, because a database is down.')} {meaning}"
-    left_out = ngettext("This leaves out %(count)s event now.", "This leaves out %(count)s events now.", count)
+    left_out = ngettext(
+        "Unless you tick this, %(count)s event is left out.",
+        "Unless you tick this, %(count)s events are left out.",
+        count,
+    )
     return f"{left_out % {'count': f'{count:,}'}} {meaning}"
 
 

@@ -1,9 +1,11 @@
 """Replays of all that failed in a time range, and the pages that follow any replay."""
 
+from collections import Counter
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
-from django.db.models import Sum
+from django.db.models import Q, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
@@ -52,21 +54,25 @@ class FailuresForm(Filter):
         return [name for name in super().ignored() if name != "thorough"]
 
 
+class CountedForm(FailuresForm):
+    counted = forms.IntegerField()
+
+
 class Start(Action):
     """Starts the replay that the page `new` counted. The request carries that page's exact times and its count."""
 
     name, label, permission = "start", gettext_lazy("Replay"), "delivery.replay_delivery"
 
     def perform(self, subject: None) -> HttpResponse | None:
-        sent = self.request.POST
-        form = FailuresForm(sent)
+        form = CountedForm(self.request.POST)
         if not form.is_valid():
             raise NothingDone(_("Nothing was replayed. Count the failures first."))
         failures = form.failures()
-        if sent.get("counted") != str(sum(failures.by_cause().values())):
+        # With its end fixed, the range gains a failure only when an earlier replay of it has failed.
+        if sum(failures.by_cause().values()) > form.cleaned_data["counted"]:
             raise NothingDone(_("Nothing was replayed, because the number of failures has changed. Check it again."))
-        user = self.request.user.get_username()
-        job = replay_jobs.create(failures, user, skip_superseded="skip_superseded" in sent)
+        skip = replay_summaries.skips_superseded(self.request, failures.destinations)
+        job = replay_jobs.create(failures, self.request.user.get_username(), skip_superseded=skip)
         self.record([job], f"Started. Failed deliveries: {job.total:,}.")
         replay_jobs.start(job)
         return replay_summaries.show_job(self.request, job)
@@ -112,8 +118,10 @@ class ReplayPages(Pages):
             job=job,
             report=replay_results.read(job),
             places=[places[name] for name in names],
-            waiting_url=links.deliveries(state=State.PENDING, **same_filter),
-            failed_url=links.deliveries(state=State.FAILED, since=job.since, **same_filter),
+            waiting_url=links.deliveries(state=State.PENDING, replay=job.pk),
+            failed_url=links.deliveries(
+                state=State.FAILED, since=job.since, until=job.until, cause=job.cause, **same_filter
+            ),
             **_named_deliveries(request, job),
         )
 
@@ -126,17 +134,20 @@ class ReplayPages(Pages):
 
 def _question(request: HttpRequest, form: FailuresForm) -> dict[str, Any]:
     failures = form.failures()
-    causes = failures.by_cause()
+    causes = dict((Counter(failures.by_cause()) + failures.being_caught_up()).most_common())
     total = sum(causes.values())
     is_previewed = total <= _PREVIEWED or "thorough" in request.GET
-    preview = replay_summaries.Preview(list(failures.destinations), [])
     if is_previewed:
-        preview = replay_summaries.preview(failures.deliveries())
+        preview = replay_summaries.preview(failures.deliveries(Q(state=State.FAILED) | replay_jobs.BEING_CAUGHT_UP))
+    else:
+        preview = replay_summaries.Preview(
+            list(failures.destinations), [], replay_summaries.obstacles(failures.destinations)
+        )
     choice = None
     if replay_summaries.can_supersede(preview.destinations):
         choice = SupersededForm()
         counted = failures.deliveries() if is_previewed else None
-        choice.fields["skip_superseded"].help_text = replay_summaries.superseded_note(counted)
+        choice.fields["keep_superseded"].help_text = replay_summaries.superseded_note(counted)
     exact = {"since": failures.since.isoformat(), "until": failures.until.isoformat(), "counted": str(total)}
     return {
         "failures": failures,
@@ -145,7 +156,7 @@ def _question(request: HttpRequest, form: FailuresForm) -> dict[str, Any]:
         "lines": preview.lines,
         "choice": choice,
         "fields": {name: request.GET.get(name, "") for name in form.fields} | exact,
-        "warnings": [replays.ORDER_WARNING, *replay_summaries.obstacles(preview.destinations)],
+        "warnings": [replays.ORDER_WARNING, *preview.warnings],
         "same_id_note": replays.SAME_ID_NOTE,
     }
 

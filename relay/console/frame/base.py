@@ -34,6 +34,9 @@ class BasePages(ModelAdmin):
     def list_title(self) -> str:
         return str(capfirst(self.menu_name or self.opts.verbose_name_plural))
 
+    def permission_to(self, verb: str) -> str:
+        return f"{self.opts.app_label}.{verb}_{self.opts.model_name}"
+
     def url_name(self, page: str) -> str:
         return f"{self.opts.app_label}_{self.opts.model_name}_{page}"
 

@@ -1,11 +1,13 @@
 """Pages whose rows have a form. They use Django's own form page, which is made to write only what was edited."""
 
+import json
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from django import forms
 from django.contrib import messages
 from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
+from django.core.exceptions import PermissionDenied
 from django.db import models
 from django.forms.fields import InvalidJSONInput
 from django.http import HttpRequest, HttpResponse
@@ -51,15 +53,16 @@ class EditForm(ChangedFieldsMixin, _ModelForm):
 class _JsonField(forms.JSONField):
     def to_python(self, value: Any) -> Any:
         try:
-            return super().to_python(value)
-        except RecursionError:
+            parsed = super().to_python(value)
+            # Python reads NaN and half of a surrogate pair, which cannot be stored.
+            json.dumps(parsed, ensure_ascii=False, allow_nan=False).encode()
+        except (ValueError, RecursionError):
             raise forms.ValidationError(self.error_messages["invalid"], "invalid") from None
+        return parsed
 
     def bound_data(self, data: Any, initial: Any) -> Any:
-        try:
-            return super().bound_data(data, initial)
-        except RecursionError:
-            return InvalidJSONInput(data)
+        """Shows the text again as it was typed."""
+        return InvalidJSONInput(data or "")
 
     def prepare_value(self, value: Any) -> Any:
         """Shows no value as an empty field, where Django would show the word null."""
@@ -124,16 +127,21 @@ class EditablePages(Pages):
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         return self.changeform_view(request, object_id, *args, **kwargs)
 
-    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+    def changeform_view(
+        self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any
+    ) -> HttpResponse:
         """Shows the question or the refusal that interrupted a save. Its transaction has been rolled back."""
         try:
-            return super().changeform_view(request, *args, **kwargs)
+            return super().changeform_view(request, object_id, *args, **kwargs)
+        except PermissionDenied:
+            verb = "change" if request.method == "POST" else "view"
+            raise PermissionDenied(self.permission_to(verb if object_id else "add")) from None
         except _Unconfirmed as unconfirmed:
             return questions.confirm(request, unconfirmed.question, request.get_full_path())
         except self.refusals as refusal:
             # The second pass shows the form again with this error. `get_form` hands it over.
             request.form_refusal = self.explain_refusal(refusal)  # type: ignore[attr-defined]
-            return super().changeform_view(request, *args, **kwargs)
+            return super().changeform_view(request, object_id, *args, **kwargs)
 
     def get_form(self, request: HttpRequest, obj: Any = None, change: bool = False, **kwargs: Any) -> Any:
         form_class: Any = super().get_form(request, obj, change=change, **kwargs)  # a new class for each call

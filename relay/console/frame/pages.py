@@ -134,7 +134,7 @@ class Pages(BasePages):
         if request.method not in ("GET", "HEAD"):
             raise PermissionDenied
         if not self.has_view_permission(request):
-            raise PermissionDenied(f"{self.opts.app_label}.view_{self.opts.model_name}")
+            raise PermissionDenied(self.permission_to("view"))
 
 
 def key_in_address(text: str) -> int:

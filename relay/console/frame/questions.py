@@ -49,7 +49,7 @@ class Answer(NamedTuple):
 def answer(request: HttpRequest) -> Answer | None:
     """Returns None unless the request answers a question that this user was shown at this address."""
     try:
-        return Answer(signing.loads(request.POST.get(ANSWER, ""), salt=_salt(request)))
+        return Answer(_signer(request).unsign_object(request.POST.get(ANSWER, "")))
     except signing.BadSignature:
         return None
 
@@ -65,12 +65,12 @@ def confirm(request: HttpRequest, question: Question, back: str, form: forms.Bas
         question.title,
         question=question,
         changed=earlier is not None and not earlier.is_about(question) and not (form and form.errors),
-        answer=signing.dumps(question.subject, salt=_salt(request), compress=True),
+        answer=_signer(request).sign_object(question.subject, compress=True),
         fields=fields,
         form=form,
         back=back,
     )
 
 
-def _salt(request: HttpRequest) -> str:
-    return f"relay.question {request.user.pk} {request.get_full_path()}"
+def _signer(request: HttpRequest) -> signing.Signer:
+    return signing.Signer(salt=f"relay.question {request.user.pk} {request.get_full_path()}")

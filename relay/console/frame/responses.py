@@ -26,7 +26,7 @@ def database_down(request: HttpRequest, alias: str, error: DatabaseError) -> Htt
 
 def require_permission(request: HttpRequest, permission: str) -> None:
     if not request.user.has_perm(permission):
-        raise PermissionDenied
+        raise PermissionDenied(permission)
 
 
 def return_url(request: HttpRequest, default: str = "") -> str:

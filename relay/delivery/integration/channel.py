@@ -11,6 +11,7 @@ from threading import Event
 from typing import NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS
+from django.db.models import Model
 
 from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.integration.findings import Problem
@@ -120,8 +121,8 @@ class Source(ABC):
     name: str
     database: str = DEFAULT_DB_ALIAS
     """The alias of the database that holds its rows."""
-    unseen_page = ""
-    """The URL name of its own list of unseen rows. Without one, the console shows `list_unseen`."""
+    unseen_page: object = ""
+    """The address of its own list of unseen rows. Without one, the console shows `list_unseen`."""
 
     @abstractmethod
     def take_in(self) -> int:
@@ -146,9 +147,9 @@ class Source(ABC):
         """Returns the keys of the deliveries that carry the row with this id."""
         return list(Delivery.objects.filter(source=self.name, reference=row).values_list("pk", flat=True))
 
-    def row_with_uuid(self, uuid: str) -> int | None:
-        """Returns the id of the row that has this UUID, in a source whose rows have one."""
-        return None
+    def rows_named(self, text: str) -> Collection[int]:
+        """Returns the rows that an id other than their number names, such as an event's UUID."""
+        return ()
 
     def list_unseen(self, limit: int) -> Sequence[UnseenRow]:
         """Returns the oldest rows that wait to be taken in."""
@@ -169,6 +170,8 @@ class Channel(ABC):
     sources: Sequence[Source] = ()
     databases: Sequence[str] = ()
     """The aliases of the databases that it needs beside the relay's own."""
+    tables: Sequence[type[Model]] = ()
+    """What it reads in those databases beside its sources. The status says when one cannot be read."""
     write_backs: Sequence[WriteBack] = ()
     """Stages that each report passes through in turn. They run apart, as they may need different databases."""
     jobs: Sequence[Job] = ()

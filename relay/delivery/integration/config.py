@@ -45,8 +45,8 @@ class IntegrationConfig(AppConfig):
         """Returns how its pages name a destination with no channel or customer, such as `Bot 12`."""
         return ""
 
-    def destinations_of_owner(self, text: str) -> Collection[str] | None:
-        """Returns all destinations of the customers that the text names, or None if it names none."""
+    def destinations_matching(self, text: str) -> Collection[str] | None:
+        """Returns the destinations of a customer's name or of a URL, or None if the text is neither."""
         return None
 
     def menu_entries(self) -> Iterable[MenuEntry]:

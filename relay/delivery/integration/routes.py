@@ -41,6 +41,8 @@ class Route:
     credentials: Credentials | None = None
     logged_url: str | None = None
     """The URL to keep with each attempt, if the channel shows one there."""
+    test_type: str | None = None
+    """The event type of a test, whose reply is kept even after a success."""
     ordered: bool = False
     """Whether all of the destination's deliveries share one ordering key."""
     catches_up: bool = False

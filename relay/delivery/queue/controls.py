@@ -1,13 +1,13 @@
 """What an operator can do to deliveries that are waiting."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 from django.db.models import Q, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.integration.registry import all_channels
 from relay.delivery.integration.routes import Drop
-from relay.delivery.models import Delivery, Pause, Queued, State
+from relay.delivery.models import Pause, Queued, State
 from relay.delivery.queue import claims, ordering
 from relay.delivery.queue.changes import Changes
 
@@ -32,15 +32,15 @@ def cancel(ids: Sequence[int], detail: str = "") -> int:
     return drop(ids, Drop(State.CANCELLED, "", detail))
 
 
-def cancel_as_shown(shown_items: Mapping[int, int], detail: str) -> list[int]:
-    """Cancels those that still hold the number of events that a confirmation showed, and returns their keys."""
-    verdict = Drop(State.CANCELLED, "", detail)
-    return [pk for batch in sql.batches(list(shown_items), _BATCH) for pk in _drop(batch, verdict, shown_items)]
+def close_batches(ids: Sequence[int]) -> None:
+    """Lets intake add no more events to these deliveries, so that they stay as a confirmation shows them."""
+    for batch in sql.batches(ids, _BATCH):
+        Queued.objects.filter(pk__in=batch, is_open=True).update(is_open=False)
 
 
 def drop(ids: Sequence[int], verdict: Drop) -> int:
     """Ends waiting deliveries now, as that verdict would when they fell due. Returns how many were ended."""
-    return sum(len(_drop(batch, verdict)) for batch in sql.batches(ids, _BATCH))
+    return sum(len(drop_batch(batch, verdict)) for batch in sql.batches(ids, _BATCH))
 
 
 def end_order(destination: str) -> None:
@@ -60,14 +60,10 @@ def retry_now(waiting: QuerySet[Queued]) -> None:
 
 
 @sql.transaction
-def _drop(ids: Collection[int], verdict: Drop, shown_items: Mapping[int, int] | None = None) -> list[int]:
+def drop_batch(ids: Collection[int], verdict: Drop) -> list[int]:
+    """Does the work of `drop` for one transaction's worth, and returns those that it ended."""
     now, changes = clock.now(), Changes()
-    idle = claims.lock_if_idle(ids)
-    if shown_items is not None:
-        # Intake locks the queue row before it adds events, so these counts cannot change now.
-        items = Delivery.objects.filter(pk__in=idle).values_list("pk", "items")
-        idle = [pk for pk, count in items if shown_items.get(pk) == count]
-    for claim in claims.load(idle):
+    for claim in claims.load(claims.lock_if_idle(ids)):
         changes.finish(claim, verdict.state, now, verdict.cause, verdict.detail)
     changes.save()
     if ends_by_channel := changes.replay_ends():

@@ -108,7 +108,7 @@ def _finish_or_retry(changes: Changes, claim: Claim, sent: Sent) -> None:
         http_status=result.status,
         cause=cause,
         detail=reasons.dumps(result.detail, DETAIL_LENGTH),
-        reply=result.reply if cause and result.reply else None,
+        reply=result.reply or None,
     )
     changes.record_attempt(claim, row, sent.started, sent.ended)
     if not cause:

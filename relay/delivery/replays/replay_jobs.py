@@ -7,19 +7,21 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import DatabaseError
-from django.db.models import Count, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, channel_of, number_of
 from relay.delivery.integration.registry import active_channels, all_channels
-from relay.delivery.models import Delivery, Queued, ReplayCount, ReplayJob, State, Worker
+from relay.delivery.models import Delivery, Lane, Queued, ReplayCount, ReplayJob, State, Worker
 from relay.delivery.replays import recovery
 from relay.delivery.replays.replay import finished_after, replay
 
 logger = logging.getLogger(__name__)
 
 BATCH = 500
+BEING_CAUGHT_UP = Q(state=State.PENDING, queued__lane=Lane.BACKGROUND, queued__replay_of=State.FAILED)
+"""Failed deliveries that catching up is trying at this moment."""
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,16 @@ class Failures:
     source: str = ""
     cause: str = ""
 
-    def deliveries(self) -> QuerySet[Delivery]:
-        failed = Delivery.objects.filter(state=State.FAILED, finished_at__gte=self.since, finished_at__lt=self.until)
+    def deliveries(self, state: Q | None = None) -> QuerySet[Delivery]:
+        failed = Delivery.objects.filter(
+            state or Q(state=State.FAILED), finished_at__gte=self.since, finished_at__lt=self.until
+        )
         filters = {"destination__in": self.destinations, "source": self.source, "cause": self.cause}
         return failed.filter(**{name: value for name, value in filters.items() if value})
+
+    def being_caught_up(self) -> Counter[str]:
+        """Counts by cause those that are missing from `by_cause` only while catching up tries them."""
+        return _count_causes(self.deliveries(BEING_CAUGHT_UP))
 
     def by_cause(self) -> dict[str, int]:
         """Counts them by cause, the commonest first."""

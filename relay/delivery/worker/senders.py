@@ -235,6 +235,7 @@ class Senders:
             route.policy.timeout,
             on_connected,
             allow_http=route.allow_http,
+            keeps_reply=claim.event_type == route.test_type,
             credentials=route.credentials,
         )
         if result.failure is Failure.LOCAL:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import admin
+from django.contrib.auth.models import AnonymousUser
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
@@ -20,10 +21,11 @@ from relay.endpoints.admin import endpoint_actions as actions
 from relay.endpoints.admin import pages
 from relay.endpoints.admin.endpoint_form import EndpointForm
 from relay.endpoints.formats.values import digest
-from relay.endpoints.models import CHANNEL, Endpoint
+from relay.endpoints.models import CHANNEL, Account, Endpoint
 from relay.endpoints.sending import summary
 from relay.endpoints.sending.summary import Health
 from relay.endpoints.services import endpoints
+from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import custom_headers, event_types, switches
 from relay.endpoints.subscriptions.forms import parse_field
@@ -33,6 +35,15 @@ from relay.transport import mask
 _OWNER_FIELDS = ("account", "platform", "own_contract")
 _FORM_FIELDS = {*_OWNER_FIELDS, *EndpointForm.declared_fields}
 _BADGES = {Health.HEALTHY: "delivered", Health.FAILING: "retrying", Health.OFF: "failed"}
+
+
+def destinations_matching(text: str) -> list[str] | None:
+    """Returns the endpoints of the accounts that the text names, or else those whose masked URL it matches."""
+    if accounts := list(Account.objects.filter(pages.account_matches(text)).values_list("pk", flat=True)):
+        return [endpoint.destination for endpoint in Endpoint.objects.filter(account__in=accounts).only("pk")]
+    anyone = Caller.of_operator(AnonymousUser())
+    ids = endpoints.with_url(anyone, text) or endpoints.with_url(anyone, mask(text))
+    return [Endpoint(pk=pk).destination for pk in ids] or None
 
 
 class HealthFilter(StateFilter):

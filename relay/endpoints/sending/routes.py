@@ -15,6 +15,7 @@ from relay.endpoints import contracts, encryption
 from relay.endpoints.contracts import Contract, Signing
 from relay.endpoints.errors import Refusal
 from relay.endpoints.subscriptions import custom_headers, signing_secrets, switches
+from relay.endpoints.subscriptions.catalogue import TEST_TYPE
 from relay.endpoints.subscriptions.credentials import stored_credentials
 from relay.reasons import gettext_noop
 from relay.transport import Credentials
@@ -118,6 +119,7 @@ def _verdict(endpoint: _Settings) -> Verdict:
         allow_http=settings.RELAY_ALLOW_HTTP,
         credentials=to_show,
         logged_url=endpoint.url,
+        test_type=TEST_TYPE,
         ordered=bool(endpoint.ordered),
         catches_up=bool(endpoint.auto_recover),
     )

@@ -42,6 +42,9 @@ class SendTest(Action):
             self._report_failure(sent, Cause(cause), values)
         else:
             self._report_success(sent, values)
+        if sent.result.reply and self.request.user.has_perm("delivery.view_body"):
+            reply = sent.result.reply.decode(errors="replace")
+            messages.info(self.request, _("The receiver's reply began with: %(reply)s") % {"reply": reply})
 
     def _report_success(self, sent: receiver_check.SentTest, values: dict[str, Any]) -> None:
         text = _("The test on %(channel)s arrived: HTTP %(status)s in %(milliseconds)s ms.")
@@ -64,6 +67,3 @@ class SendTest(Action):
         else:
             text = _("The test on %(channel)s failed in %(milliseconds)s ms: %(cause)s (%(detail)s). %(explanation)s")
         messages.error(self.request, text % (values | {"cause": cause.label, "explanation": cause.explanation}))
-        if sent.result.reply and self.request.user.has_perm("delivery.view_body"):
-            reply = sent.result.reply.decode(errors="replace")
-            messages.info(self.request, _("The receiver's reply began with: %(reply)s") % {"reply": reply})

@@ -40,7 +40,7 @@ def send(channel: BotChannel, bot: int) -> SentTest:
         raise CannotSend(route.reason)
     message = Message(str(uuid4()), "test", payload.body([]), 1, clock.now())
     client, started = network.client(), monotonic()
-    result = client.post(route.url, route.sign(message), message.body, route.policy.timeout)
+    result = client.post(route.url, route.sign(message), message.body, route.policy.timeout, keeps_reply=True)
     milliseconds = round((monotonic() - started) * 1000)
     client.pool.close_idle(0)
     starts_catch_up = (

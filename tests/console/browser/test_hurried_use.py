@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from relay.delivery.models import Delivery, Queued
@@ -46,10 +48,56 @@ def test_a_double_click_and_a_reload_add_one_key_and_keep_showing_it(page, origi
     assert Caller(secret).get("/v1/webhooks") == {"data": []}
 
 
+@pytest.mark.parametrize("is_platform", [False, True])
+def test_back_and_the_same_form_again_issue_no_second_key(page, origin, app, is_platform):
+    customer = app.customer()
+    keys = ApiKey.objects.count()
+    page.goto(f"{origin}/admin/endpoints/apikey/add/?account={'' if is_platform else customer.id}")
+    for steps_back in (0, 1 + is_platform):
+        for _ in range(steps_back):
+            page.go_back()
+        page.locator("[name=platform]").set_checked(is_platform)
+        page.locator("[value='events:write']" if is_platform else "[value='webhooks:read']").check()
+        page.get_by_role("button", name="Save", exact=True).press("Enter")
+        if is_platform:
+            page.get_by_role("button", name="Save the platform key").press("Enter")
+        expect(page.locator("#shown-once")).to_be_visible()
+    assert ApiKey.objects.count() == keys + 1
+
+
+def test_back_after_an_action_shows_its_list_with_a_true_count(page, origin):
+    add_deliveries(2)
+    page.goto(origin + DELIVERIES)
+    page.locator("[name=ids]").first.check()
+    page.get_by_role("button", name="Cancel…").click()
+    page.get_by_role("button", name="Cancel deliveries").click()
+    expect(page.get_by_text("1 delivery was cancelled")).to_be_visible()
+    for _ in range(2):
+        page.go_back()
+        expect(page.get_by_text("Ticked rows: 0")).to_be_visible()
+        assert page.locator("[name=ids]:checked, form:not([action])").count() == 0
+
+
+def test_the_overview_says_when_it_can_no_longer_refresh(page, origin):
+    page.clock.install()
+    page.goto(origin + OVERVIEW)
+    line = page.get_by_role("status")
+    expect(line).to_contain_text("Updated at 2")
+    page.route("**/admin/", lambda route: route.abort())
+    page.clock.run_for(10_000)
+    expect(line).to_contain_text("The server does not answer")
+    page.unroute("**/admin/")
+    page.clock.run_for(10_000)
+    expect(line).to_contain_text("Updated at")
+    Session.objects.all().delete()
+    page.clock.run_for(10_000)
+    expect(line).to_contain_text("Your login has ended")
+
+
 def test_the_overview_refreshes_its_figures_and_keeps_what_is_typed(page, origin):
     page.clock.install()
     page.goto(origin + OVERVIEW)
-    search = page.get_by_label("Destination or delivery id")
+    search = page.get_by_label("Destination, customer, URL or id")
     search.press_sequentially("endpoint 1")
     add_deliveries(3)
     page.clock.run_for(10_000)

@@ -61,7 +61,7 @@ def test_our_server_was_down_and_the_operator_replays(outage, page, origin, host
     page.goto(origin)
     page.get_by_role("link", name="Bot 12 · lme").first.click()
     page.get_by_role("link", name="Replay what failed…").click()
-    expect(page.get_by_label("Leave out superseded events")).to_be_checked()
+    expect(page.get_by_label("Send superseded events too")).not_to_be_checked()
     expect(page.locator("form .note")).to_contain_text("1 ")
     page.get_by_role("button", name="Replay 1 delivery").click()
     page.wait_for_url("**/change/")
