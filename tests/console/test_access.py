@@ -138,7 +138,7 @@ def test_a_locked_login_says_for_how_long_and_how_to_lift_it(db, client, setting
     User.objects.create_superuser("ann", password="right")
     for _ in range(5):
         locked = client.post("/admin/login/", {"username": "ann", "password": "wrong"})
-    assert "Try again in 15 minutes" in locked.text
+    assert "locked for 15 minutes" in locked.text
     run(*re.search(r"<code>manage.py (.*?)<", locked.text)[1].split())
     assert client.post("/admin/login/", {"username": "ann", "password": "right"}).status_code == 302
 

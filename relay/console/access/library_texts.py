@@ -1,4 +1,4 @@
-"""Marks texts that the admin shows but that are defined where makemessages does not look.
+"""Marks the texts of django-axes that the admin shows.
 
 Django looks a text up in all apps' catalogues, so ours also serve django-axes, which has no Japanese or Vietnamese.
 Nothing imports this module.
@@ -17,13 +17,4 @@ AXES = (
     gettext_noop("Logout Time"),
     gettext_noop("User Agent"),
     gettext_noop("Username"),
-)
-
-# Django derives a model's name from its class. History's title translates it.
-MODEL_NAMES = (
-    gettext_noop("bot setting"),
-    gettext_noop("delivery"),
-    gettext_noop("error"),
-    gettext_noop("pause"),
-    gettext_noop("replay"),
 )

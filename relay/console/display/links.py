@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext as _
 
+from relay.delivery.integration.channel import Description
 from relay.delivery.models import Pause
 from relay.operations.destinations import describe
 from relay.operations.formatting import wall_time
@@ -17,13 +18,6 @@ from relay.operations.formatting import wall_time
 class Link(NamedTuple):
     label: str
     url: str
-
-
-class Place(NamedTuple):
-    destination: str
-    label: str
-    url: str
-    """Empty if it has no page."""
 
 
 def to(page: str, *args: object, **query: object) -> str:
@@ -44,8 +38,13 @@ def deliveries(**query: object) -> str:
     return to("delivery_delivery_changelist", **query)
 
 
-def places(destinations: Iterable[str]) -> dict[str, Place]:
+def places(destinations: Iterable[str]) -> dict[str, Description]:
     """Returns the label and the page of each destination, as its channel gives them."""
-    found = {name: Place(name, it.label, it.url) for name, it in describe(destinations).items()}
-    found[Pause.EVERYTHING] = Place(Pause.EVERYTHING, _("Everything"), "")
-    return found
+    return describe(destinations) | {Pause.EVERYTHING: Description(_("Everything"))}
+
+
+def with_places(rows: Iterable[Any]) -> list[tuple[Any, Description]]:
+    """Pairs each row with the label and the page of its destination."""
+    rows = list(rows)
+    found = places(row.destination for row in rows)
+    return [(row, found[row.destination]) for row in rows]

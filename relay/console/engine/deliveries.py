@@ -14,7 +14,7 @@ from relay.console.engine import overview, waiting
 from relay.console.engine.delivery_actions import Cancel, Replay, TryNow
 from relay.console.engine.delivery_filter import DeliveryFilter
 from relay.console.frame import lists
-from relay.console.frame.filters import PAGE_SIZE, Filter
+from relay.console.frame.filters import PAGE_SIZE
 from relay.console.frame.pages import Pages, key_in_address
 from relay.console.frame.responses import database_down, show
 from relay.delivery.integration.registry import active_sources
@@ -27,7 +27,6 @@ from relay.operations.source_readings import UNSEEN_LIMIT
 
 VIEW_BODY = "delivery.view_body"
 _BODY_BYTES_SHOWN = 100_000
-_COUNTED = 1000
 
 
 @admin.register(Delivery)
@@ -41,36 +40,24 @@ class DeliveryPages(Pages):
         if not form.is_valid():
             return show(request, "console/deliveries.html", self.list_title(), form=form)
         query = form.query()
-        search = query.search(None if form.cleaned_data["thorough"] else WINDOW)
-        page = search.page(form.position(), PAGE_SIZE)
-        remaining, may_be_more = search.count_after(page, _COUNTED)
-        found = Delivery.objects.select_related("queued").in_bulk(page.ids)
-        deliveries = [found[pk] for pk in page.ids if pk in found]
-        places = links.places([*query.destinations, *(delivery.destination for delivery in deliveries)])
-        paused = controls.paused()
+        ids, pager = lists.one_page(request, query.search(None if form.cleaned_data["thorough"] else WINDOW))
+        found, paused = Delivery.objects.select_related("queued").in_bulk(ids), controls.paused()
         rows = [
-            (
-                delivery,
-                places[delivery.destination],
-                states.shown_state(delivery, paused),
-                states.shown_time(delivery, query.state),
-            )
-            for delivery in deliveries
+            (delivery, place, states.shown_state(delivery, paused), states.shown_time(delivery, query.state))
+            for delivery, place in links.with_places(found[pk] for pk in ids if pk in found)
         ]
-        pages_of_destinations = {places[name].url for name in query.destinations}
+        settings_pages = {place.url for place in links.places(query.destinations).values()} - {""}
         return show(
             request,
             "console/deliveries.html",
             form.title(),
             form=form,
             query=query,
-            page=page,
-            remaining=remaining,
-            remaining_is_more=remaining and may_be_more,
             window=WINDOW,
-            about=places[query.destinations[0]] if len(pages_of_destinations) == 1 else None,
+            settings_page=settings_pages.pop() if len(settings_pages) == 1 else "",
             rows=rows,
             replay_all=form.replay_link(),
+            **pager,
         )
 
     def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
@@ -108,14 +95,8 @@ class DeliveryPages(Pages):
             rows, total = source.list_unseen(PAGE_SIZE), source.unseen(UNSEEN_LIMIT).count
         except DatabaseError as error:
             return database_down(request, source.database, error)
-        places = links.places(row.destination for row in rows)
-        return show(
-            request,
-            "console/unseen.html",
-            _("Unseen rows of %(source)s") % {"source": source.name},
-            rows=[(row, places[row.destination]) for row in rows],
-            more=total - len(rows),
-        )
+        title = _("Unseen rows of %(source)s") % {"source": source.name}
+        return show(request, "console/unseen.html", title, rows=links.with_places(rows), more=total - len(rows))
 
     def body(self, request: HttpRequest) -> HttpResponse:
         """Returns the exact bytes of a delivery, or of one of its attempts, as a download."""
@@ -143,8 +124,8 @@ class ShownAttempt(NamedTuple):
 def _attempts(request: HttpRequest, delivery: Delivery, body: bytes | None) -> dict[str, Any]:
     """Returns one page of the attempts. A reply may repeat the body, so it needs the same permission."""
     everything = Attempt.objects.filter(delivery=delivery)
-    page = Search([everything]).page(Filter(request.GET).position(), PAGE_SIZE)
-    attempts = list(everything.filter(pk__in=page.ids).order_by("-pk"))
+    ids, pager = lists.one_page(request, Search([everything]))
+    attempts = list(everything.filter(pk__in=ids).order_by("-pk"))
     if only_attempt := first_attempts.kept_in(delivery):
         attempts.insert(0, only_attempt)
     may_read = request.user.has_perm(VIEW_BODY)
@@ -154,7 +135,7 @@ def _attempts(request: HttpRequest, delivery: Delivery, body: bytes | None) -> d
         reply, sent = _as_text(attempt.reply if may_read else None), sent_by.get(attempt.pk)
         other_body = "" if sent == body else _as_text(sent)
         shown.append(ShownAttempt(attempt, reply, None if sent is None else len(sent), other_body))
-    return {"attempts": shown, "page": page, **lists.rows_after(page, everything)}
+    return {"attempts": shown, **pager}
 
 
 def _as_text(content: bytes | memoryview | None) -> str:

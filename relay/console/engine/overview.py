@@ -39,9 +39,7 @@ def overview(request: HttpRequest) -> HttpResponse:
     if not request.user.has_perm("delivery.view_delivery"):
         return show(request, "console/overview.html", _("Overview"))
     now, day = status.read(_COUNTED, seconds=5), last_day.read(_COUNTED)
-    all_held = _by_destination(now.held)
-    held, pauses = all_held[:_LISTED], now.pauses[:_LISTED]
-    places = links.places(row.destination for rows in (held, pauses) for row in rows)
+    held = _by_destination(now.held)
     return show(
         request,
         "console/overview.html",
@@ -53,10 +51,10 @@ def overview(request: HttpRequest) -> HttpResponse:
         more_waiting=any(backlog.more_queued for backlog in now.backlogs),
         sources=[(backlog, day.totals_of(backlog.source)) for backlog in now.backlogs],
         chart=[_series(day, state) for state in (State.DELIVERED, State.FAILED)],
-        held=[(row, places[row.destination]) for row in held],
-        more_held=len(all_held) - len(held),
-        pauses=[(row, places[row.destination]) for row in pauses],
-        more_pauses=len(now.pauses) - len(pauses),
+        held=links.with_places(held[:_LISTED]),
+        more_held=len(held[_LISTED:]),
+        pauses=links.with_places(now.pauses[:_LISTED]),
+        more_pauses=len(now.pauses[_LISTED:]),
         all_paused=any(pause.destination == Pause.EVERYTHING for pause in now.pauses),
         **_failing(day, skipped=0),
     )
@@ -81,11 +79,7 @@ def _by_destination(groups: list[Held]) -> list[Held]:
 
 
 def _failing(day: last_day.DaySummary, skipped: int) -> dict[str, Any]:
-    places = links.places(row.destination for row in day.worst)
-    return {
-        "failing": [(row, places[row.destination]) for row in day.worst],
-        "remaining": max(day.failing_count - skipped - len(day.worst), 0),
-    }
+    return {"failing": links.with_places(day.worst), "remaining": max(day.failing_count - skipped - len(day.worst), 0)}
 
 
 def _series(day: last_day.DaySummary, state: str) -> Series:

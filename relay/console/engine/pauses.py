@@ -93,12 +93,11 @@ class PausePages(Pages):
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
         pauses = list(Pause.objects.order_by("destination"))
-        places = links.places(pause.destination for pause in pauses)
         return show(
             request,
             "console/pauses.html",
             self.list_title(),
-            pauses=[(pause, places[pause.destination]) for pause in pauses],
+            pauses=links.with_places(pauses),
             example=parsing.destination_examples(),
             all_paused=any(pause.destination == Pause.EVERYTHING for pause in pauses),
         )

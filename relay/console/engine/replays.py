@@ -17,7 +17,6 @@ from relay.console.engine.replay_summaries import SupersededForm
 from relay.console.frame import lists
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.filters import (
-    PAGE_SIZE,
     Filter,
     ParsedField,
     cause_field,
@@ -95,14 +94,13 @@ class ReplayPages(Pages):
     menu_name = gettext_lazy("Replays")
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
-        page = Search([ReplayJob.objects.all()]).page(Filter(request.GET).position(), PAGE_SIZE)
-        jobs = list(ReplayJob.objects.filter(pk__in=page.ids).order_by("-pk"))
-        arrived = ReplayCount.objects.filter(job_id__in=page.ids, state=State.DELIVERED)
+        ids, pager = lists.one_page(request, Search([ReplayJob.objects.all()]))
+        jobs = list(ReplayJob.objects.filter(pk__in=ids).order_by("-pk"))
+        arrived = ReplayCount.objects.filter(job_id__in=ids, state=State.DELIVERED)
         delivered = dict(arrived.values_list("job_id").annotate(Sum("value")))
         places = links.places(name for job in jobs for name in job.destinations.split())
         rows = [(job, [places[name] for name in job.destinations.split()], delivered.get(job.pk, 0)) for job in jobs]
-        pager = lists.rows_after(page, ReplayJob.objects.all())
-        return show(request, "console/replays.html", self.list_title(), page=page, rows=rows, **pager)
+        return show(request, "console/replays.html", self.list_title(), rows=rows, **pager)
 
     def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
         job = get_object_or_404(ReplayJob, pk=number)
@@ -164,9 +162,5 @@ def _question(request: HttpRequest, form: FailuresForm) -> dict[str, Any]:
 def _named_deliveries(request: HttpRequest, job: ReplayJob) -> dict[str, Any]:
     if not job.ids or not request.user.has_perm("delivery.view_delivery"):
         return {}
-    named = Delivery.objects.filter(pk__in=job.ids)
-    page = Search([named]).page(Filter(request.GET).position(), PAGE_SIZE)
-    deliveries = list(named.filter(pk__in=page.ids).order_by("-pk"))
-    places = links.places(delivery.destination for delivery in deliveries)
-    rows = [(delivery, places[delivery.destination]) for delivery in deliveries]
-    return {"page": page, "deliveries": rows, **lists.rows_after(page, named)}
+    ids, pager = lists.one_page(request, Search([Delivery.objects.filter(pk__in=job.ids)]))
+    return {"deliveries": links.with_places(Delivery.objects.filter(pk__in=ids).order_by("-pk")), **pager}

@@ -10,9 +10,11 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy
 
-from relay.operations.paging import Page
+from relay.console.frame.filters import PAGE_SIZE, Filter
+from relay.operations.paging import Search
 
 COUNTED = 10_000
+_COUNTED_AFTER_PAGE = 1000
 
 
 class StateFilter(SimpleListFilter):
@@ -40,7 +42,8 @@ class LimitedPaginator(Paginator):  # type: ignore[type-arg]
         return self.count == COUNTED
 
 
-def rows_after(page: Page, rows: QuerySet[Any], key: str = "pk") -> dict[str, Any]:
-    """Counts the rows that follow a page, up to a limit. The result is context for `parts/pager.html`."""
-    count = rows.filter(**{f"{key}__lt": page.next.key}).values("pk")[:COUNTED].count() if page.next else 0
-    return {"remaining": count, "remaining_is_more": count == COUNTED}
+def one_page(request: HttpRequest, search: Search) -> tuple[list[int], dict[str, Any]]:
+    """Returns the ids on the page that the address asks for, and the context for `parts/pager.html`."""
+    page = search.page(Filter(request.GET).position(), PAGE_SIZE)
+    remaining, may_be_more = search.count_after(page, _COUNTED_AFTER_PAGE)
+    return page.ids, {"page": page, "remaining": remaining, "remaining_is_more": remaining and may_be_more}

@@ -101,8 +101,7 @@ class Pages(BasePages):
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         self._require_reading(request)
-        title = _("History of %(kind)s %(id)s") % {"kind": _(str(self.opts.verbose_name)), "id": object_id}
-        return super().history_view(request, object_id, {"title": title, "pages": self})
+        return super().history_view(request, object_id, {"title": _("History"), "pages": self})
 
     def get_urls(self) -> list[URLPattern]:
         views = {name: partial(self._extra_page, name) for name in self.extra_pages}

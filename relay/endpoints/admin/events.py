@@ -38,7 +38,6 @@ class EventPages(Pages):
         event = get_object_or_404(self.get_queryset(request), pk=number)
         everything = queries.deliveries_of_events([event.pk]).order_by("pk")
         deliveries = list(everything[:PAGE_SIZE])
-        places = links.places(delivery.destination for delivery in deliveries)
         return show(
             request,
             "endpoints/admin/event.html",
@@ -47,7 +46,7 @@ class EventPages(Pages):
             event=event,
             owner=self.owner(event),
             related_links=pages.account_links(event.account_id) if event.account_id else [],
-            deliveries=[(delivery, places[delivery.destination]) for delivery in deliveries],
+            deliveries=links.with_places(deliveries),
             more=everything.count() - len(deliveries),
         )
 

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy
 
 from relay.console.display import links
 from relay.console.frame import lists
-from relay.console.frame.filters import PAGE_SIZE, Filter, ParsedField, choice_field
+from relay.console.frame.filters import Filter, ParsedField, choice_field
 from relay.console.frame.responses import show
 from relay.delivery.catch_up import progress
 from relay.delivery.integration.channel import number_of
@@ -79,11 +79,10 @@ class BotPages(HostPages):
         form = BotFilter(request.GET)
         if not form.is_valid():
             return show(request, "lme/bots.html", self.list_title(), form=form)
-        matching = form.bots()
-        page = Search([matching], "bot_id").page(form.position(), PAGE_SIZE)
-        bots = bot_health.read(list(BotSetting.objects.filter(pk__in=page.ids).order_by("-bot_id")))
-        context = {"bots": bots, "channels": bot_health.enabled_columns(), **lists.rows_after(page, matching, "bot_id")}
-        return show(request, "lme/bots.html", self.list_title(), form=form, page=page, **context)
+        ids, pager = lists.one_page(request, Search([form.bots()], "bot_id"))
+        bots = bot_health.read(list(BotSetting.objects.filter(pk__in=ids).order_by("-bot_id")))
+        context = {"bots": bots, "channels": bot_health.enabled_columns(), **pager}
+        return show(request, "lme/bots.html", self.list_title(), form=form, **context)
 
     def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
         if not (setting := BotSetting.objects.filter(bot_id=number).first()):

@@ -9,9 +9,8 @@ _LISTED = 8
 
 def overview_panel() -> Panel:
     listed = list(progress.with_work()[:_LISTED])
-    places = links.places(row.destination for row in listed)
     context = {
-        "rows": [(row, places[row.destination]) for row in listed],
+        "rows": links.with_places(listed),
         "more": max(progress.with_work().count() - _LISTED, 0),
         "totals": progress.totals(),
     }
