@@ -79,16 +79,16 @@ def test_no_table_keeps_a_deleted_customers_text(app, engine, clock, contract):
     assert not AccountErasure.objects.exists()
 
 
-def test_history_keeps_no_text_of_rows_that_were_removed_earlier(app, receiver, engine, operator):
+def test_history_keeps_no_text_of_rows_that_were_removed_earlier(app, receiver, engine, admin_client):
     def leave_history(text):
         customer = app.customer(name=text, reference=text)
         for model, fields in (("endpoint", {"url": receiver.url(), "description": text}), ("apikey", {"name": text})):
-            page = operator.get(f"/admin/endpoints/{model}/add/", {"account": customer.id})
-            form_on(page).send(operator, **fields, **({"scopes": "webhooks:read"} if model == "apikey" else {}))
+            page = admin_client.get(f"/admin/endpoints/{model}/add/", {"account": customer.id})
+            form_on(page).send(admin_client, **fields, **({"scopes": "webhooks:read"} if model == "apikey" else {}))
         app.insert(customer, account_id=None, account_reference=text, type=text)
         engine.take_in()
-        page = operator.get(f"/admin/endpoints/outboxrow/{OutboxRow.objects.get().pk}/change/")
-        form_on(page).send(operator, type="order.paid")
+        page = admin_client.get(f"/admin/endpoints/outboxrow/{OutboxRow.objects.get().pk}/change/")
+        form_on(page).send(admin_client, type="order.paid")
         for rows in (customer.account.endpoints, customer.account.keys, OutboxRow.objects):
             rows.all().delete()
         return customer.account

@@ -1,6 +1,7 @@
 """What a hurried operator does by mistake, and what a user tries beyond their permissions."""
 
 import re
+from datetime import UTC, datetime
 
 import pytest
 from django.contrib.admin.models import LogEntry
@@ -361,3 +362,42 @@ def test_fixing_an_outbox_row_keeps_its_exact_time(app, operator):
     form.send(operator, type="order.sent")
     assert OutboxRow.objects.get().occurred_at == before.occurred_at
     assert history() == "Type: “order.paid” → “order.sent”."
+
+
+def test_an_outbox_rows_page_has_no_button_that_drops_the_edit(app, operator):
+    app.insert(app.customer(), refused_at="2026-01-01 00:00:00")
+    page = operator.get(f"{ROOT}/outboxrow/{OutboxRow.objects.get().pk}/change/")
+    assert Page(page).buttons == []
+    form_on(page).send(operator, occurred_at="２０２６年１２月１日 14:05")
+    assert OutboxRow.objects.values_list("occurred_at", "refused_at").get() == (
+        datetime(2026, 12, 1, 5, 5, tzinfo=UTC),
+        None,
+    )
+
+
+@pytest.mark.parametrize("value", ['"\\ud800"', "9" * 5000], ids=["surrogate", "digits"])
+def test_odd_json_is_no_server_error(operator, value):
+    for model, fields in [
+        ("account", {"metadata": f'{{"a": {value}}}'}),
+        ("eventtype", {"feature_flags": f"[{value}]"}),
+        ("eventtype", {"schemas": f'{{"1": {{"a": {value}}}}}'}),
+        ("endpoint", {"filter": f'{{"a": {value}}}', "platform": "on"}),
+    ]:
+        assert form_on(operator.get(f"{ROOT}/{model}/add/")).send(operator, name="odd", **fields).status_code == 200
+
+
+def test_a_viewer_cannot_confirm_a_whole_url_by_searching_for_it(app):
+    hook = app.customer().register("/hooks/hush-1234")
+    assert found(log_in("Viewer").get(f"{ROOT}/endpoint/", {"q": hook.get()["url"]})) == []
+
+
+def test_an_event_shows_its_ordering_key_and_the_delivery_ahead(app, operator, receiver, engine):
+    customer, receiver.default = app.customer(), 500
+    customer.register()
+    for _ in range(2):
+        app.publish(customer, ordering_key="order-7")
+        engine.run()
+    first, second = Delivery.objects.order_by("pk")
+    page = operator.get(f"{ROOT}/publishedevent/{second.reference}/change/")
+    assert "Ordering key order-7" in words(page)
+    assert f"{DELIVERIES}{first.pk}/change/" in Page(page).links

@@ -13,7 +13,7 @@ from relay.endpoints.models import ApiKey, Endpoint, EventType, PublishedEvent
 from relay.endpoints.portal import brand, examples, tags
 from relay.endpoints.publishing import labels
 from relay.endpoints.services.log import deliveries
-from relay.endpoints.subscriptions import catalogue_entries
+from relay.endpoints.subscriptions import catalogue_entries, signing_secrets
 from tests.endpoints.platform_api.calls import ApiCaller
 from tests.endpoints.portal.visiting import Visitor, listed_deliveries, words
 
@@ -312,3 +312,18 @@ def test_text_is_readable_in_any_brand_colour():
         fill, on_fill, on_light, on_dark = map(brand.parse, re.findall("#[0-9a-f]{6}", brand.stylesheet(color)))
         pairs = [(fill, on_fill), (on_light, brand.parse("#f2f4f7")), (on_dark, brand.parse("#22262e"))]
         assert min(brand.contrast(*pair) for pair in pairs) >= 4.5
+
+
+def test_a_secret_that_is_shown_once_can_be_copied_after_adding_and_rolling(app, receiver, clock):
+    visitor = Visitor(app.customer("hills").account)
+    added = visitor.submit("endpoints/new", url=receiver.url(), events=["release.live"])
+    assert signing_secrets.reveal(Endpoint.objects.get()) in words(added)
+    rolled = visitor.submit(f"endpoints/{Endpoint.objects.get().pk}/secret/roll")
+    assert signing_secrets.reveal(Endpoint.objects.get()) in words(rolled)
+    clock.advance(minutes=11)
+    assert "shown only once" in words(visitor.get(rolled.redirect_chain[0][0].removeprefix("/portal/")), 403)
+
+
+def test_pages_count_towards_the_accounts_limit(visitor, settings):
+    settings.RELAY_ACCOUNT_CALLS_PER_MINUTE = 2
+    assert [visitor.get().status_code for _ in range(3)] == [200, 200, 429]
