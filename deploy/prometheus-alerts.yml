@@ -8,7 +8,21 @@ groups:
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: No web process answers /metrics, so the other alerts are blind. Check it and DATABASE_URL.
+          summary: No web process answers /metrics, so the other alerts are blind. Check that it runs.
+
+      - alert: RelayStalled
+        expr: max by (cause) (relay_stalled_jobs) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Work is due and does not move. The cause is {{ $labels.cause }}, and /healthz says more."
+
+      - alert: RelayWentBackInTime
+        expr: max(relay_went_back_in_time) == 1
+        for: 0m
+        labels: {severity: critical}
+        annotations:
+          summary: The database has lost commits. relay_restored says what to redo, and from when.
 
       - alert: RelayNoWorker
         expr: max(relay_workers_alive) == 0

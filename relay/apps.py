@@ -35,9 +35,11 @@ def _verify_database(using: str, plan: list[Any], **_: Any) -> None:
 
 def _install(using: str, **_: Any) -> None:
     from relay.console.access import groups
+    from relay.delivery.health import timeline
     from relay.operations import cluster
 
     executor = MigrationExecutor(connection)
     if using == DEFAULT_DB_ALIAS and not executor.migration_plan(executor.loader.graph.leaf_nodes()):
         groups.install()
         cluster.install_schedules()
+        timeline.install()

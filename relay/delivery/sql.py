@@ -39,18 +39,26 @@ def insert(
 ) -> None:
     if not rows:
         return
-    start = f"INSERT INTO {table} ({_quoted(columns)}) VALUES "
     with connections[using].cursor() as cursor:
         if not is_mysql(using):
-            cursor.executemany(f"{start}({marks(rows[0])}){suffix}", rows)
+            cursor.executemany(f"INSERT INTO {table} ({_quoted(columns)}) VALUES ({marks(rows[0])}){suffix}", rows)
             return
         literals = [_literals(column, connections[using].connection.literal) for column in zip(*rows, strict=True)]
-        if suffix.startswith(_UPSERT) and _has_row_aliases():
-            suffix = f" AS new ({', '.join(_inserted(name.strip(' `')) for name in columns.split(','))}){suffix}"
-        tuples = map(b"(%b),".__mod__, map(b",".join, zip(*literals, strict=True)))
-        for batch in batches_by_size(tuples, len, statement_bytes(using) - len(start) - len(suffix)):
-            values = b"".join(batch).removesuffix(b",")
-            cursor.execute(start.encode() + values + suffix.encode())  # type: ignore[arg-type]
+    insert_literals(table, columns, list(map(b",".join, zip(*literals, strict=True))), suffix, using)
+
+
+def insert_literals(
+    table: str, columns: str, rows: Sequence[bytes], suffix: str = "", using: str = DEFAULT_DB_ALIAS
+) -> None:
+    """Inserts rows that are written as SQL already, such as `1,NULL`, with as few statements as the server takes."""
+    if suffix.startswith(_UPSERT) and _has_row_aliases():
+        suffix = f" AS new ({', '.join(_inserted(name.strip(' `')) for name in columns.split(','))}){suffix}"
+    start, between = f"INSERT INTO {table} ({_quoted(columns)}) VALUES ", b"),("
+    room = statement_bytes(using) - len(start) - len(suffix)
+    with connections[using].cursor() as cursor:
+        for batch in batches_by_size(rows, lambda row: len(row) + len(between), room):
+            statement: Any = b"%b(%b)%b" % (start.encode(), between.join(batch), suffix.encode())
+            cursor.execute(statement if is_mysql(using) else statement.decode())
 
 
 def statement_bytes(using: str = DEFAULT_DB_ALIAS) -> int:

@@ -49,15 +49,14 @@ def rows_of(deliveries: Collection[int]) -> Sequence[tuple[int, int, bool]]:
 
 def add(table: SourceTable, batches: Iterable[tuple[int, Iterable[Row]]]) -> None:
     """Takes deliveries with their rows. Raises `IntegrityError` if another worker has linked one."""
-    values = ",".join(
-        f"({table.number},{row.id},{row.fingerprint},{delivery},{row.friend},{row.overwrites})"
+    # All values are whole numbers or None, so they need no escaping.
+    values = [
+        f"{table.number},{row.id},{row.fingerprint},{delivery},{row.friend},{row.overwrites}".replace("None", "NULL")
         for delivery, rows in batches
         for row in rows
-    )
-    if values:
-        columns = "source, row_id, fingerprint, delivery_id, friend, overwrites"
-        # All values are whole numbers or None, so one replacement over the whole text is safe.
-        sql.execute(f"INSERT INTO relay_link ({columns}) VALUES {values.replace('None', 'NULL')}")
+    ]
+    columns = "source, row_id, fingerprint, delivery_id, friend, overwrites"
+    sql.insert_literals("relay_link", columns, list(map(str.encode, values)))
 
 
 def remove(table: SourceTable, outdated: dict[int, Linked]) -> None:

@@ -19,6 +19,7 @@ from relay.models import QueuedEmail
 
 logger = logging.getLogger(__name__)
 
+ALERT_PREFIX = "[webhook-relay]"
 MAX_UNCONFIRMED_SENDS = 2
 _BATCH = 100
 _RETRY_AFTER = timedelta(minutes=2)
@@ -38,7 +39,7 @@ def queue(recipient: str, subject: str, paragraphs: Iterable[str], owner: str = 
 def alert_operators(subject: str, paragraphs: Iterable[str]) -> None:
     """Stores an e-mail to `RELAY_ALERT_EMAILS`, if that names anyone."""
     if settings.RELAY_ALERT_EMAILS:
-        queue("", f"[webhook-relay] {subject}", paragraphs)
+        queue("", f"{ALERT_PREFIX} {subject}", paragraphs)
 
 
 def erase(owner: str) -> None:

@@ -1,10 +1,11 @@
 """Prometheus metrics. They come from the database, so any web process speaks for all workers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from itertools import accumulate
 
+from django.db import DatabaseError
 from django.db.models import Sum
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
@@ -12,9 +13,11 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from relay.delivery import clock
+from relay.delivery.health import stalls, timeline
+from relay.delivery.health.stalls import Stall
 from relay.delivery.integration.registry import active_channels, active_integrations
 from relay.delivery.models import Counter, Outage, State, Unreported
-from relay.operations import backlog, status
+from relay.operations import backlog, health, status
 
 _SUCCESS = "success"
 _HOST_SECONDS = 2  # a scrape must be answered within 3 s
@@ -30,8 +33,15 @@ def exposition() -> bytes:
 
 
 class _Collector(Collector):
-    def collect(self) -> Iterator[Metric]:
+    def collect(self) -> list[Metric]:
+        try:
+            return list(self._read())
+        except DatabaseError as error:  # without the relay's own database, only the cause can be told
+            return [_stalled([Stall.from_error(health.WEB_JOB, error)])]
+
+    def _read(self) -> Iterator[Metric]:
         current = status.read(seconds=_HOST_SECONDS)
+        yield _stalled(current.stalls)
         yield from _installation(current)
         yield from _backlogs(current)
         yield from _totals([each.source for each in current.backlogs])
@@ -50,6 +60,11 @@ def _of_integrations() -> Iterator[Metric]:
     yield from families.values()
 
 
+def _stalled(found: Sequence[Stall]) -> Metric:
+    counts = {cause: sum(stall.cause == cause for stall in found) for cause in stalls.CAUSES}
+    return _gauge("stalled_jobs", "Jobs whose work is due and does not move.", counts, "cause")
+
+
 def _installation(current: status.Status) -> Iterator[Metric]:
     faulty_workers = sum(bool(worker.fault) for worker in current.workers)
     for name, text, value in (
@@ -59,6 +74,7 @@ def _installation(current: status.Status) -> Iterator[Metric]:
         ("held_deliveries", "Deliveries that are held, as for an unreadable secret.", backlog.held_count()),
         ("unreported_deliveries", "Finished deliveries that are yet to be written back.", Unreported.objects.count()),
         ("pauses", "Pauses in force, whether of a destination or of everything.", len(current.pauses)),
+        ("went_back_in_time", "Whether work must be redone after a restore or failover.", bool(timeline.open_loss())),
         ("cluster_up", "Whether the task cluster is running.", current.cluster_running),
     ):
         yield GaugeMetricFamily(f"relay_{name}", text, value)

@@ -1,10 +1,11 @@
-"""Serves `/healthz` and `/metrics`.
+"""Serves `/healthz`, `/readyz` and `/metrics`, and answers for any page that the relay's database fails.
 
-This is the first middleware rather than two views, because load balancers and Prometheus call by address and over
+This is the first middleware rather than views, because load balancers and Prometheus call by address and over
 plain HTTP: `ALLOWED_HOSTS` would refuse them, and the redirect to HTTPS would turn them away.
 """
 
 import hmac
+import logging
 from collections.abc import Callable
 
 from django.conf import settings
@@ -12,31 +13,52 @@ from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 
+from relay import languages
+from relay.delivery.health.database_faults import DatabaseFault, sentence
+from relay.delivery.health.stalls import Stall
 from relay.delivery.models import Worker
+from relay.operations import health
 from relay.operations.metrics import exposition
 
-View = Callable[[HttpRequest], HttpResponse]
+logger = logging.getLogger(__name__)
 
 
-def middleware(get_response: View) -> View:
-    def answer(request: HttpRequest) -> HttpResponse:
-        probe = {"/healthz": _health, "/metrics": _metrics}.get(request.path_info.rstrip("/"))
+class Middleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self._get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        probe = {"/healthz": _health, "/readyz": _ready, "/metrics": _metrics}.get(request.path_info.rstrip("/"))
         if probe is None:
-            return get_response(request)
-        try:
-            response = probe(request)
-        except DatabaseError:
-            response = _text("The relay's own database cannot be read.", 503)
-        response["Cache-Control"] = "no-store"
-        return response
+            return self._get_response(request)
+        with languages.use("en"):
+            return probe(request)
 
-    return answer
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, DatabaseFault):
+            return None
+        logger.error("A page cannot use its database: %s", error)
+        response = _text(languages.translate_reason(sentence(error.cause, error.setting)), 503)
+        response["Retry-After"] = "5"
+        return response
 
 
 def _health(request: HttpRequest) -> HttpResponse:
-    """Checks only the relay's own database. Operators need this process most when a worker or the host is down."""
-    Worker.objects.exists()
-    return _text("ok", 200)
+    """For monitoring: whether the work of the whole installation moves."""
+    return _verdict(health.read())
+
+
+def _ready(request: HttpRequest) -> HttpResponse:
+    """For a load balancer: whether this process has its database. Operators need it most when all else has stopped."""
+    try:
+        Worker.objects.exists()
+    except DatabaseError as error:
+        return _verdict([Stall.from_error(health.WEB_JOB, error)])
+    return _verdict([])
+
+
+def _verdict(stalls: list[Stall]) -> HttpResponse:
+    return _text("\n".join(health.describe(stalls)), 503) if stalls else _text("ok", 200)
 
 
 def _metrics(request: HttpRequest) -> HttpResponse:
@@ -46,11 +68,11 @@ def _metrics(request: HttpRequest) -> HttpResponse:
     if scheme.lower() == "bearer" and hmac.compare_digest(
         token.strip().encode(), settings.RELAY_METRICS_TOKEN.encode()
     ):
-        return HttpResponse(exposition(), content_type=CONTENT_TYPE_LATEST)
+        return HttpResponse(exposition(), content_type=CONTENT_TYPE_LATEST, headers={"Cache-Control": "no-store"})
     response = _text("Send RELAY_METRICS_TOKEN as a bearer token.", 401)
     response["WWW-Authenticate"] = "Bearer"
     return response
 
 
 def _text(line: str, status: int) -> HttpResponse:
-    return HttpResponse(f"{line}\n", status=status, content_type="text/plain; charset=utf-8")
+    return HttpResponse(f"{line}\n", "text/plain; charset=utf-8", status, headers={"Cache-Control": "no-store"})

@@ -9,10 +9,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from relay import languages
+from relay.delivery.health.stalls import NO_WORKER, Stall
 from relay.delivery.integration.findings import Problem
-from relay.delivery.integration.registry import active_channels, active_integrations, active_sources
+from relay.delivery.integration.registry import active_integrations, active_sources
 from relay.delivery.models import Pause, Worker
-from relay.operations import backlog, cluster
+from relay.operations import backlog, cluster, health
 from relay.operations.formatting import age
 from relay.operations.source_readings import SourceReadings
 
@@ -29,6 +30,7 @@ class Status:
     """The workers that are alive."""
     unserved: list[str]
     """The channels that no live worker sends for."""
+    stalls: list[Stall]
     backlogs: list[backlog.Backlog]
     pauses: list[Pause]
     databases: dict[str, str]
@@ -58,6 +60,8 @@ class Status:
         """Returns what is wrong, the most serious first."""
         return [
             *self._missing_workers(),
+            *self._stalled_work(),
+            *filter(None, [health.loss_problem()]),
             *self._unreadable_databases(),
             *self._local_faults(),
             *self._global_pause(),
@@ -76,6 +80,11 @@ class Status:
             headline = _("No worker serves %(channels)s") % {"channels": ", ".join(self.unserved)}
         advice = _("Nothing is lost, but nothing is sent until `manage.py relay_worker` runs.")
         yield Problem("workers", headline, advice, critical=True, alert_after=_TWO_CHECKS)
+
+    def _stalled_work(self) -> Iterator[Problem]:
+        """A missing worker has a warning of its own."""
+        if stalls := [stall for stall in self.stalls if stall.cause != NO_WORKER]:
+            yield health.stall_problem(stalls)
 
     def _unreadable_databases(self) -> Iterator[Problem]:
         reasons = [*self.databases.values(), *(source.problem for source in self.backlogs)]
@@ -127,12 +136,12 @@ def read(limit: int | None = None, *, seconds: float = 20) -> Status:
     sources = active_sources()
     source_readings = SourceReadings(sources.values(), seconds)
     workers = list(Worker.objects.alive().order_by("name"))
-    served = {name.strip() for worker in workers for name in worker.channels.split(",")}
     queue_sizes = backlog.queue_sizes(limit)
     readings, database_problems = source_readings.finish()
     return Status(
         workers=workers,
-        unserved=[name for name in active_channels() if name not in served],
+        unserved=health.unserved(workers),
+        stalls=health.find(workers, readings),
         backlogs=backlog.by_source(sources, queue_sizes, readings),
         pauses=list(Pause.objects.order_by("destination")),
         databases=database_problems,

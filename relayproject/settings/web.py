@@ -41,7 +41,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "relay.operations.probes.middleware",
+    "relay.operations.probes.Middleware",
     "django.middleware.security.SecurityMiddleware",
     "relay.endpoints.api.shortcut.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -15,6 +15,25 @@ def find_mariadb():
     return find_spec("MySQLdb") and shutil.which("mariadbd", path=f"{os.environ['PATH']}:/usr/sbin")
 
 
+def copy_databases(source, target, databases):
+    """Creates these databases on the target, with the source's tables and rows."""
+    for database in databases:
+        target.run(f"DROP DATABASE IF EXISTS {database}", f"CREATE DATABASE {database}")
+        with source.connect(database) as old, target.connect(database) as new:
+            read, write = old.cursor(), new.cursor()
+            read.execute("START TRANSACTION WITH CONSISTENT SNAPSHOT")
+            write.execute("SET foreign_key_checks = 0")
+            read.execute("SHOW TABLES")
+            for (table,) in read.fetchall():
+                read.execute(f"SHOW CREATE TABLE {table}")
+                write.execute(read.fetchone()[1])
+                read.execute(f"SHOW COLUMNS FROM {table} WHERE extra NOT LIKE '% GENERATED'")
+                names = [f"`{column[0]}`" for column in read.fetchall()]
+                read.execute(f"SELECT {', '.join(names)} FROM {table}")
+                marks = ", ".join(["%s"] * len(names))
+                write.executemany(f"INSERT INTO {table} ({', '.join(names)}) VALUES ({marks})", read.fetchall())
+
+
 class Server:
     """Creates a server's files in `folder`, and starts it on a free port."""
 

@@ -14,6 +14,7 @@ _SENTENCES = {
     FULL: gettext_noop("The database in %(setting)s has run out of disk space"),
     NOT_READY: gettext_noop("The database in %(setting)s is not ready"),
 }
+CAUSES = tuple(_SENTENCES)
 _FULL_FOR_SECONDS = 60
 
 _full_at: dict[str, float] = {}

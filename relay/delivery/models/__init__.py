@@ -4,7 +4,7 @@ from relay.delivery.models.history import Attempt, Body, Delivery, EarlierBody, 
 from relay.delivery.models.queue import Lane, Queued, Unreported
 from relay.delivery.models.replays import ReplayCount, ReplayJob
 from relay.delivery.models.stats import Counter, Tally
-from relay.delivery.models.workers import Lease, Worker
+from relay.delivery.models.workers import Lease, Timeline, Worker
 
 __all__ = [
     "Attempt",
@@ -25,6 +25,7 @@ __all__ = [
     "State",
     "Tally",
     "Throttle",
+    "Timeline",
     "Unreported",
     "Worker",
 ]

@@ -29,6 +29,7 @@ class Worker(models.Model):
     fault = ReasonField(
         max_length=255, db_default="", help_text="Why its requests have lately failed through a fault of ours."
     )
+    stalls = models.JSONField(null=True, help_text="The jobs that it sees standing still. Each is a `Stall`.")
 
     objects = WorkerQuerySet.as_manager()
 
@@ -46,4 +47,17 @@ class Lease(models.Model):
 
     class Meta:
         db_table = "relay_lease"
+        default_permissions = ()
+
+
+class Timeline(models.Model):
+    """One row, which `health.timeline` owns. A migration that rebuilds this table looks like a restore."""
+
+    id = models.SmallIntegerField(primary_key=True, default=1)
+    written_at = models.DateTimeField(help_text="The last heartbeat of any worker.")
+    lost_from = models.DateTimeField(null=True)
+    lost_until = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "relay_timeline"
         default_permissions = ()

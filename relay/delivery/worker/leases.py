@@ -21,19 +21,19 @@ class Leases:
         self._lock = threading.Lock()
         self._asked_at: dict[str, float] = {}
         self._given_up_at: dict[str, float] = {}
-        self._created: set[str] = set()
+        self._renewed: set[str] = set()
+        """The jobs that the last renewal tried to get."""
         self._held: set[str] = set()
         self._renewed_at = float("-inf")
 
     def holds(self, job: str) -> bool:
         """Returns whether this worker should do the job now. A job that is no longer asked about is not renewed."""
+        now = monotonic()
+        if now - self._given_up_at.get(job, float("-inf")) < _RENEW_SECONDS:
+            return False
+        self._asked_at[job] = now  # before the lock, so that on a slow database one renewal serves all who wait
         with self._lock:
-            now = monotonic()
-            if now - self._given_up_at.get(job, float("-inf")) < _RENEW_SECONDS:
-                return False
-            is_new = job not in self._asked_at
-            self._asked_at[job] = now
-            if is_new or now - self._renewed_at >= _RENEW_SECONDS:
+            if job not in self._renewed or now - self._renewed_at >= _RENEW_SECONDS:
                 self._renew(now)
             return job in self._held
 
@@ -41,6 +41,7 @@ class Leases:
         """Lets another worker try, since it may reach a database that this one cannot."""
         with self._lock:
             self._asked_at.pop(job, None)
+            self._renewed.discard(job)
             self._given_up_at[job] = monotonic()
             was_held = job in self._held
             self._held.discard(job)
@@ -48,16 +49,14 @@ class Leases:
             Lease.objects.filter(job=job, holder=self._holder).update(expires_at=clock.now())
 
     def _renew(self, now: float) -> None:
-        self._asked_at = {job: at for job, at in self._asked_at.items() if now - at < 2 * _RENEW_SECONDS}
-        jobs, time = set(self._asked_at), clock.now()
-        if missing := sorted(jobs - self._created):
-            Lease.objects.bulk_create([Lease(job, "", time) for job in missing], ignore_conflicts=True)
-            self._created |= jobs
-        leases = Lease.objects.filter(job__in=jobs)
+        jobs = {job for job, at in self._asked_at.copy().items() if now - at < 2 * _RENEW_SECONDS}
+        time, leases = clock.now(), Lease.objects.filter(job__in=jobs)
         free_or_ours = leases.filter(Q(holder=self._holder) | Q(expires_at__lte=time))
-        taken = free_or_ours.update(holder=self._holder, expires_at=time + TERM)
-        if taken in (0, len(jobs)):
-            self._held = jobs if taken else set()
-        else:
-            self._held = set(leases.filter(holder=self._holder).values_list("job", flat=True))
-        self._renewed_at = now
+        holders = dict.fromkeys(jobs, self._holder)
+        if free_or_ours.update(holder=self._holder, expires_at=time + TERM) < len(jobs):
+            holders = dict(leases.values_list("job", "holder"))
+        if missing := sorted(jobs - holders.keys()):  # they are new, or a restore has removed them
+            Lease.objects.bulk_create([Lease(job, self._holder, time + TERM) for job in missing], ignore_conflicts=True)
+            holders = dict(leases.values_list("job", "holder"))
+        self._held = {job for job, holder in holders.items() if holder == self._holder}
+        self._renewed, self._renewed_at = jobs, monotonic()

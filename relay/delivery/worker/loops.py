@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import timedelta
 from math import inf
 from time import monotonic, sleep
+from typing import NamedTuple
 
 from django.core.exceptions import ImproperlyConfigured
 from django.db import Error, connections, reset_queries
@@ -21,26 +22,41 @@ _RETRY_SECONDS = 0.5
 _REPEAT_SECONDS = 60
 
 
+class _Failure(NamedTuple):
+    error: Exception
+    message: str
+    since: float
+
+
 class LoopErrors:
     """What the loops cannot do at present. Many meet the same outage, so each message is logged once a minute."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._current: dict[str, str] = {}
+        self._current: dict[str, _Failure] = {}
         self._logged_at: dict[str, float] = {}
         self.is_stopping = False
         """A worker that is stopping leaves out steps, so the end of an error is then no recovery."""
 
     def current(self) -> list[str]:
         with self._lock:
-            return sorted(set(self._current.values()))
+            return sorted({failure.message for failure in self._current.values()})
+
+    def of(self, job: str) -> Exception | None:
+        failure = self._current.get(job)
+        return failure.error if failure else None
+
+    def failing_for(self, seconds: float) -> set[str]:
+        """Returns the jobs that have had no success for that long."""
+        with self._lock:
+            return {job for job, failure in self._current.items() if monotonic() - failure.since >= seconds}
 
     def report(self, job: str, error: Exception) -> None:
         expected = isinstance(error, Error)
         message = " ".join(str(error).split())[:300] if expected else f"{job} raised {type(error).__name__}"
         with self._lock:
             now = monotonic()
-            self._current[job] = message
+            self._current[job] = _Failure(error, message, self._current[job].since if job in self._current else now)
             self._logged_at = {text: at for text, at in self._logged_at.items() if now - at < _REPEAT_SECONDS}
             if message in self._logged_at:
                 return

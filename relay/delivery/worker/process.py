@@ -18,13 +18,15 @@ from django.conf import settings
 from django.db import Error, OperationalError, connections
 
 from relay.delivery import clock, network
+from relay.delivery.health import stalls
+from relay.delivery.health.stalls import Stall
 from relay.delivery.integration.channel import Channel, Source
 from relay.delivery.models import Queued
 from relay.delivery.queue import announcements, controls
 from relay.delivery.queue.announcements import DueLane, News
 from relay.delivery.queue.reports import Reporter
 from relay.delivery.replays import replay_jobs
-from relay.delivery.worker import drain, heartbeat, schema, sessions
+from relay.delivery.worker import drain, heartbeat, progress, schema, sessions
 from relay.delivery.worker.dispatcher import Dispatcher
 from relay.delivery.worker.finder import DueFinder
 from relay.delivery.worker.leases import Leases
@@ -43,12 +45,14 @@ _SWITCH_SECONDS = 0.002
 _OBJECTS_PER_COLLECTION = 20_000
 
 Check = Callable[[], None]
+Alert = Callable[[str, Sequence[Stall]], None]
+"""Is given the worker's name and its stalls every few seconds. It must not need the database."""
 
 
 class Process:
-    def __init__(self, channels: Sequence[Channel], *, drain: bool = False) -> None:
+    def __init__(self, channels: Sequence[Channel], alert: Alert, *, drain: bool = False) -> None:
         _raise_file_limit()
-        self._channels, self._drain = channels, drain
+        self._channels, self._alert, self._drain = channels, alert, drain
         self._signals = 0
         self._claiming = True
         self._prepared_at = clock.now()
@@ -66,6 +70,7 @@ class Process:
         # A check that has passed is not run again. One that cannot reach its database delays only what needs it.
         self._prepare_once: Check = cache(self._prepare)
         self._checks = [self._prepare_once]
+        self._shared_checks: list[Check] = [self._prepare_once, schema.RestoreGuard().check]
         self._producers: list[Loop] = []
         """The loops that queue or find work. They are the first to stop."""
         self._dispatch: list[Loop] = []
@@ -108,18 +113,20 @@ class Process:
         self._prepared_at = clock.now()
 
     def _add_shared_loops(self) -> None:
-        loop = partial(Loop, errors=self._errors, checks=[self._prepare_once])
+        loop = partial(Loop, errors=self._errors, checks=self._shared_checks)
         self._others.append(loop("heartbeat", self._heartbeat.beat, heartbeat.INTERVAL))
+        self._others.append(loop("watching progress", self._heartbeat.progress.step, progress.INTERVAL))
+        self._others.append(Loop("alerts", self._alert_step, heartbeat.INTERVAL, self._errors))
         self._producers.append(loop("finding due work", self._find_due, settings.RELAY_POLL_INTERVAL))
         self._producers.append(loop("replays", replay_jobs.advance_all, _SLOW_POLL, leases=self._leases))
 
     def _add_channel_loops(self, dispatcher: Dispatcher) -> None:
         channel, leases = dispatcher.channel, self._leases
-        checks = [self._prepare_once, self._add_check(channel.verify)]
+        checks = [*self._shared_checks, self._add_check(channel.verify)]
         loop = partial(Loop, errors=self._errors, checks=checks)
         self._dispatch.append(
             loop(
-                f"dispatch of {channel.name}",
+                stalls.dispatch_job(channel.name),
                 partial(self._dispatch_step, dispatcher),
                 _SLOW_POLL,
                 checks=[*checks, cache(channel.before_sending)],
@@ -128,7 +135,7 @@ class Process:
             )
         )
         for source in channel.sources:
-            job, step = f"intake of {source.name}", partial(_intake_step, source)
+            job, step = stalls.intake_job(source.name), partial(self._intake_step, source)
             source_checks = [*checks, self._add_check(source.verify)]
             self._producers.append(loop(job, step, settings.RELAY_POLL_INTERVAL, checks=source_checks, leases=leases))
         for stage, wakeup in enumerate(self._write_back_wakeups[channel.name]):
@@ -155,6 +162,15 @@ class Process:
     def _report_due(self, lanes: Collection[DueLane], news: News) -> None:
         for dispatcher in self._dispatchers:
             dispatcher.report_due(lanes, news)
+
+    def _intake_step(self, source: Source) -> bool:
+        count = source.take_in()
+        self._heartbeat.progress.rows_taken[source.name] += count
+        return count > 0
+
+    def _alert_step(self) -> bool:
+        self._alert(self._heartbeat.name, self._heartbeat.progress.stalls())
+        return False
 
     def _dispatch_step(self, dispatcher: Dispatcher) -> bool:
         if self._claiming:
@@ -242,10 +258,6 @@ class Process:
                 logger.warning("%d attempts could not be settled, and will be made again", self._in_flight())
                 return
             sleep(_TICK_SECONDS)
-
-
-def _intake_step(source: Source) -> bool:
-    return source.take_in() > 0
 
 
 def _tune_interpreter() -> None:

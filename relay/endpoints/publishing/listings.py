@@ -30,7 +30,7 @@ def build(account: int, listing: Listing) -> ListedMessage:
 
 def store(messages: Sequence[ListedMessage]) -> None:
     """Saves the rows. A later report on a message replaces the earlier one."""
-    for batch in sql.batches_by_size(messages, lambda message: len(message.content), LARGEST_BODY):
+    for batch in sql.batches_by_size(messages, lambda message: len(message.content), sql.statement_bytes() // 3):
         ListedMessage.objects.bulk_create(
             batch,
             batch_size=100,

@@ -5,6 +5,7 @@ from django.core.management.base import BaseCommand, CommandError
 
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.worker.process import Process
+from relay.operations.alerts.direct import DirectAlert
 
 
 class Command(BaseCommand):
@@ -16,5 +17,5 @@ class Command(BaseCommand):
         parser.add_argument("--drain", action="store_true", help="exit once all that can be sent has ended")
 
     def handle(self, *args: Any, drain: bool, **options: Any) -> None:
-        if left := Process(list(active_channels().values()), drain=drain).run():
+        if left := Process(list(active_channels().values()), DirectAlert().follow, drain=drain).run():
             raise CommandError(f"Some work remains: {'; '.join(left)}")

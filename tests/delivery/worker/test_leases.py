@@ -2,6 +2,7 @@
 
 import pytest
 
+from relay.delivery.models import Lease
 from relay.delivery.worker import leases
 from relay.delivery.worker.leases import TERM, Leases
 
@@ -47,3 +48,11 @@ def test_a_job_that_is_given_up_goes_to_another_worker_first(wait):
     assert first.holds("job")
     first.give_up("job")
     assert (first.holds("job"), second.holds("job")) == (False, True)
+
+
+def test_a_lease_whose_row_a_restore_removed_is_made_again(wait):
+    first = Leases("first")
+    assert first.holds("job")
+    Lease.objects.all().delete()
+    wait(1.1)
+    assert (first.holds("job"), Leases("second").holds("job")) == (True, False)
