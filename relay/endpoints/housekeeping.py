@@ -18,7 +18,7 @@ _BATCH = 500
 
 
 def every_minute() -> bool:
-    """Runs the periodic jobs, in workers and in the task cluster alike. Returns True if there may be more to do."""
+    """Runs the periodic jobs. Returns True if there may be more to do."""
     switches.sweep()
     replies.purge_expired()
     more_to_do = [awaited.stop_waiting(), usage.add_up_entries(), mail.send_due()]

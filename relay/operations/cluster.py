@@ -16,7 +16,6 @@ _STOPPED_AFTER = timedelta(minutes=3)
 _TASK_SECONDS = 30
 _SCHEDULES = {
     "relay.tasks.watch": {"schedule_type": Schedule.MINUTES, "minutes": 1},
-    "relay.tasks.tend_endpoints": {"schedule_type": Schedule.MINUTES, "minutes": 1},
     "relay.tasks.remove_old": {"schedule_type": Schedule.HOURLY},
 }
 

@@ -9,7 +9,7 @@ from django_q.models import OrmQ, Schedule, Task
 from relay import tasks
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.integration.routes import Drop
-from relay.delivery.models import Delivery, Queued, ReplayJob, State, Tally
+from relay.delivery.models import Delivery, Queued, State, Tally
 from relay.delivery.queue import controls
 from relay.delivery.replays import replay_jobs
 from relay.delivery.replays.replay import replay
@@ -86,29 +86,24 @@ def test_a_job_outlives_an_outage_of_the_host(host, receiver, engine, site, cloc
     host.insert("line_user", [{"id": 99, "line_id": "U99"}])
     job = replay_jobs.create(all_failures(clock), "test")
     with down(site, "host"):
-        tasks.replay(job.pk)
+        replay_jobs.advance_all()
     job.refresh_from_db()
     assert (bool(job.trouble), job.finished_at) == (True, None)
-    tasks.replay(job.pk)
+    replay_jobs.advance_all()
     assert Queued.objects.count() == 1
 
 
-def test_the_real_cluster_runs_a_large_replay_and_each_scheduled_task(relay, clock):
+def test_the_real_cluster_runs_each_scheduled_task(relay):
     from django_q.scheduler import scheduler
-    from django_q.tasks import async_task
 
-    add_deliveries(1100, cause="dns")
-    async_task("relay.tasks.replay", replay_jobs.create(all_failures(clock), "test").pk)
-    assert not Queued.objects.exists()
     scheduler()  # the cluster's own would wait half a minute
-    assert Schedule.objects.filter(next_run__gt=timezone.now()).count() == 3
+    assert Schedule.objects.filter(next_run__gt=timezone.now()).count() == 2
     process = relay.spawn("manage.py", "qcluster")
     try:
         wait_until(lambda: not OrmQ.objects.exists())
     finally:
         process.send_signal(signal.SIGTERM)
         assert process.wait(30) == 0
-    assert (ReplayJob.objects.get().queued, Queued.objects.count()) == (1100, 1100)
     assert cluster.is_running()
     assert not Task.objects.exists()
 

@@ -8,7 +8,6 @@ from django.core.management.base import BaseCommand
 from django.core.serializers.json import DjangoJSONEncoder
 
 from relay.delivery import clock
-from relay.delivery.integration.findings import Problem
 from relay.delivery.worker import schema
 from relay.operations import last_day, status
 from relay.operations.backlog import Backlog
@@ -75,17 +74,11 @@ def _unseen(backlog: Backlog) -> str:
     return "?" if backlog.problem else f"{backlog.unseen:,}{'+' * backlog.more_unseen}"
 
 
-def _problem_as_data(problem: Problem) -> dict[str, Any]:
-    data = asdict(problem)
-    data["grave"] = data.pop("critical")  # the key's name in release 1.0
-    return data
-
-
 def _as_data(current: status.Status, day: last_day.DaySummary) -> dict[str, Any]:
     now = clock.now()
     return {
         "at": now,
-        "problems": [_problem_as_data(problem) for problem in current.problems()],
+        "problems": [asdict(problem) for problem in current.problems()],
         "cluster_running": current.cluster_running,
         "databases": {
             setting: {"up": not problem, "problem": problem} for setting, problem in current.databases.items()
