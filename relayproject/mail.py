@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum
+from ipaddress import ip_address
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl
 
@@ -51,11 +52,20 @@ def configure(url: str) -> dict[str, Any]:
     if "timeout" in options:
         server["EMAIL_TIMEOUT"] = _read_option(options, "timeout", env.between(float, 1.0, 120.0), "1 to 120 seconds")
     security = _security_on_port(_requested_security(scheme, options), server["EMAIL_PORT"])
+    exposes_password = security is Security.NONE and server["EMAIL_HOST_PASSWORD"] and not _is_loopback(server)
     return server | {
+        "EMAIL_BACKEND": "relayproject.smtp.EmailBackend",
         "EMAIL_PORT": server["EMAIL_PORT"] or security.value,
-        "EMAIL_USE_TLS": security is Security.STARTTLS,
+        "EMAIL_USE_TLS": security is Security.STARTTLS or bool(exposes_password),
         "EMAIL_USE_SSL": security is Security.TLS,
     }
+
+
+def _is_loopback(server: dict[str, Any]) -> bool:
+    try:
+        return ip_address(server["EMAIL_HOST"]).is_loopback
+    except ValueError:
+        return bool(server["EMAIL_HOST"] == "localhost")
 
 
 def _read_option(options: dict[str, str], name: str, convert: Callable[[str], T], expected: str) -> T:

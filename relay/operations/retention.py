@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.core.management import call_command
+from django.db import transaction
 from django.db.models import Q
 from django_q.models import Task
 
@@ -13,6 +14,7 @@ from relay.delivery.history.retention import remove_finished
 from relay.delivery.integration.registry import active_channels, active_integrations
 from relay.delivery.models import Outage, Tally, Throttle
 from relay.delivery.replays import replay_jobs
+from relay.models import AlertedOutage
 
 _TALLIES_KEPT = timedelta(days=2)
 
@@ -31,8 +33,16 @@ def _remove_records(before: datetime, now: datetime) -> Iterator[int]:
     for hour in Tally.objects.filter(hour__lt=now - _TALLIES_KEPT).values_list("hour", flat=True).distinct():
         yield Tally.objects.filter(hour=hour).delete()[0]
     yield replay_jobs.remove_finished(before)
-    yield Outage.objects.filter(last_failure_at__lt=before).delete()[0]
+    yield _remove_abandoned_outages(before)
     in_use = Q(held_until__gt=before) | Q(next_request_at__gt=before) | Q(next_probe_at__gt=before)
     yield Throttle.objects.exclude(in_use).delete()[0]
     yield Task.objects.filter(stopped__lt=before).delete()[0]
     call_command("clearsessions")
+
+
+def _remove_abandoned_outages(before: datetime) -> int:
+    """Nothing has been sent to these destinations for long. Their alerts go too, or they would pass for recovered."""
+    abandoned = Outage.objects.filter(last_failure_at__lt=before)
+    with transaction.atomic():
+        AlertedOutage.objects.filter(destination__in=abandoned.values("destination")).delete()
+        return abandoned.delete()[0]

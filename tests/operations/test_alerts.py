@@ -6,7 +6,7 @@ from django.utils.translation import trans_real
 from relay.delivery import clock as time_source
 from relay.delivery.models import Worker
 from relay.delivery.queue import outages
-from relay.operations import alerts
+from relay.operations import alerts, retention
 from tests.operations.history import add_deliveries, add_refused_outbox_row, add_worker
 from tests.operations.outages import down
 from tests.support.host import ago
@@ -153,6 +153,14 @@ def test_a_new_outage_between_two_mails_is_told_apart(minutes):
         "has recovered",
         "is failing",
     ]
+
+
+def test_an_outage_that_retention_removes_has_not_recovered(minutes, clock):
+    attempt(1)
+    assert len(minutes(15)) == 1
+    clock.advance(days=31)
+    list(retention.steps())
+    assert len(minutes(1)) == 1
 
 
 def test_outage_alerts_can_be_switched_off(minutes, settings):

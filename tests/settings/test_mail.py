@@ -14,8 +14,8 @@ PLAIN, STARTTLS, TLS = (False, False), (True, False), (False, True)
 @pytest.mark.parametrize(
     ("url", "port", "security"),
     [
-        ("smtp://mail.example", 25, PLAIN),
-        ("smtp://mail.example:587?tls=false", 587, PLAIN),
+        ("smtp://mail.example", 25, STARTTLS),
+        ("smtp://mail.example:587?tls=false", 587, STARTTLS),
         ("smtp://mail.example:587?tls=true", 587, STARTTLS),
         ("smtp://mail.example/?TLS=True", 587, STARTTLS),
         ("smtp://mail.example:2525?tls=1&timeout=5", 2525, STARTTLS),
@@ -61,6 +61,12 @@ def test_what_is_unclear_is_refused(load, url, message):
     assert "hunter2" not in str(raised.value)
 
 
+@pytest.mark.parametrize("url", ["smtp://mail.example", "smtp://me:secret@localhost", "smtp://me:secret@[::1]:1025"])
+def test_tls_is_optional_only_where_no_password_crosses_a_network(load, url):
+    found = load(EMAIL_URL=url)
+    assert (found.EMAIL_USE_TLS, found.EMAIL_USE_SSL) == PLAIN
+
+
 class SmtpSession(socketserver.BaseRequestHandler):
     """Takes one message, and notes whether it came over TLS."""
 
@@ -84,7 +90,9 @@ class SmtpSession(socketserver.BaseRequestHandler):
         self.request = self.server.context.wrap_socket(self.request, server_side=True)
 
 
-@pytest.mark.parametrize(("url", "starts_with_tls"), [("smtp://{}?tls=true", False), ("smtps://{}", True)])
+@pytest.mark.parametrize(
+    ("url", "starts_with_tls"), [("smtp://{}?tls=true", False), ("smtp://{}", False), ("smtps://{}", True)]
+)
 def test_a_message_goes_over_tls(load, settings, monkeypatch, tmp_path, url, starts_with_tls):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
