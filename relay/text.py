@@ -18,8 +18,13 @@ def tidy(text: str) -> str:
     spaces and quotes at both ends. Do not use it on a secret, a URL or free text.
     """
     plain = "".join(run if is_digit_sign else unicodedata.normalize("NFKC", run) for is_digit_sign, run in _runs(text))
-    visible = "".join(character for character in plain if unicodedata.category(character) != "Cf")
-    return " ".join(visible.split()).strip(f" {_QUOTES}")
+    return " ".join(without_invisible(plain).split()).strip(f" {_QUOTES}")
+
+
+def without_invisible(text: str) -> str:
+    if text.isascii():
+        return text
+    return "".join(each for each in text if unicodedata.category(each) != "Cf" and each not in _BLANKS)
 
 
 def _runs(text: str) -> Iterator[tuple[bool, str]]:

@@ -9,6 +9,7 @@ class Refusal(ValueError):
 
     code, status = "invalid_request", 400
     field = ""
+    headers: dict[str, str] = {}
 
     def __init__(self, message: str, code: str = "") -> None:
         super().__init__(message)
@@ -70,4 +71,4 @@ class TooManyCalls(Refusal):
 
     def __init__(self, message: str, retry_after: int) -> None:
         super().__init__(message)
-        self.retry_after = retry_after
+        self.retry_after, self.headers = retry_after, {"Retry-After": str(retry_after)}

@@ -43,7 +43,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "relay.operations.probes.Middleware",
     "django.middleware.security.SecurityMiddleware",
-    "relay.endpoints.api.shortcut.middleware",
+    "relay.endpoints.rest.shortcut.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "relay.languages.middleware",

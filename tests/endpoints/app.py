@@ -8,7 +8,7 @@ from django.db import connection
 from django.test import Client
 
 from relay.endpoints import contracts, housekeeping
-from relay.endpoints.accounts import keys
+from relay.endpoints.accounts import keys, registry
 from relay.endpoints.models import Account, ApiKey, Endpoint
 from relay.endpoints.subscriptions import catalogue
 from relay.endpoints.subscriptions.registry import register
@@ -81,7 +81,9 @@ class App(Caller):
 
     def customer(self, contract="standard", **fields):
         catalogue.add(contracts.named(contract).catalogue)
-        account = Account.objects.create(**{"name": "Acme", "email": "ops@acme.test", "contract": contract, **fields})
+        account = registry.create({"name": "Acme", "email": "ops@acme.test"})
+        Account.objects.filter(pk=account.pk).update(contract=contract, **fields)
+        account.refresh_from_db()
         return Customer(self.receiver, account)
 
     def platform_endpoint(self, target, contract="standard", events=("*",)):

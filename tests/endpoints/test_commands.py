@@ -19,7 +19,7 @@ def run(*arguments):
 def test_an_account_and_its_key(db):
     made = run("relay_account", " 山田商店 ", "--contract", "HILLS", "--email", "a@b.test", "--brand", "Yamada")
     account = Account.objects.get(pk=made["account_id"])
-    assert (account.name, account.contract, account.reference) == ("山田商店", "hills", str(account.pk))
+    assert (account.name, account.contract, account.reference) == ("山田商店", "hills", f"app_{account.pk}")
     assert account.keys.get().scopes == ["webhooks:read", "webhooks:write"]
     assert "relay_event_types --contract hills" in made["hint"]
     assert Caller(made["api_key"]).get("/v1/webhooks") == {"data": []}

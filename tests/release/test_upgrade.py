@@ -33,6 +33,7 @@ REWRITTEN = {
     "django_q_ormq",
     "django_q_schedule",
     "relay_alert_email",
+    "relay_attempt.url",
     "relay_delivery.lane",
     "relay_endpoint.disabled_reason",
     "relay_link.friend",

@@ -15,18 +15,14 @@ from relay.delivery.queue import controls
 from relay.delivery.replays.replay import finished_after
 
 _BATCH = 500
-_FAILED, _WAITING = "failed", "waiting"
+FAILED, _WAITING = "failed", "waiting"
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def create(destination: str, since: datetime, until: datetime, by: str, total: int, stage: str = _FAILED) -> ReplayJob:
+def create(destination: str, since: datetime, until: datetime, by: str, total: int, stage: str = FAILED) -> ReplayJob:
     now = clock.now()
     times = {"since": since, "until": until, "cursor_time": _BEGINNING, "created_at": now, "stepped_at": now}
     return ReplayJob.objects.create(destinations=destination, by=by, total=total, recovery_stage=stage, **times)
-
-
-def is_running(destination: str) -> bool:
-    return ReplayJob.objects.filter(finished_at=None, destinations=destination).exists()
 
 
 def retry_waiting(destination: str) -> None:
@@ -48,7 +44,7 @@ def had_failed_attempt(since: datetime, until: datetime) -> Q:
 
 def step(job: ReplayJob) -> tuple[list[int], bool]:
     """Moves the job on. Returns the deliveries to replay, and whether the job has ended."""
-    if job.recovery_stage == _FAILED and (chosen := _next_failed(job)) is not None:
+    if job.recovery_stage == FAILED and (chosen := _next_failed(job)) is not None:
         return chosen, False
     queued = using_index(Queued, "queue_order").filter(destination=job.destinations, pk__gt=job.cursor_id)
     ids = list(queued.order_by("pk").values_list("pk", flat=True)[:_BATCH])

@@ -24,23 +24,16 @@ def checked(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {name: _CHECKS[name](value) for name, value in fields.items()}
 
 
-def reference(given: Any, field: str = "reference") -> str:
-    """Reads a reference. Text that someone typed gets the checks, and the translated messages, of any other name."""
-    return (
-        clean_text(given, field, values.MAX_REFERENCE_LENGTH)
-        if isinstance(given, str)
-        else values.reference(given, field)
-    )
-
-
 def _name(given: Any) -> str:
     if not (name := clean_text("" if given is None else given, "name", 200)):
         raise Invalid("name", _("cannot be empty"))
     return name
 
 
-def _optional_reference(given: Any) -> str | None:
-    return None if given is None else reference(given)
+def _reference(given: Any) -> str:
+    if isinstance(given, str):  # for the translated messages of any other name
+        clean_text(given, "reference", values.MAX_REFERENCE_LENGTH)
+    return "" if given is None else values.reference(given, "reference")
 
 
 def _contract(given: Any) -> str:
@@ -80,7 +73,7 @@ def _endpoint_cap(given: Any) -> int:
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "name": _name,
-    "reference": _optional_reference,
+    "reference": _reference,
     "email": _by_model_validators("email"),
     "language": _language,
     "contract": _contract,

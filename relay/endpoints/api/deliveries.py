@@ -1,89 +1,94 @@
 """An endpoint's deliveries: listing them, and sending them again."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from django.http import HttpResponse
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from relay.delivery.models import Delivery
-from relay.endpoints.api import auth, log, schemas
-from relay.endpoints.api.auth import READ, WRITE, Request
-from relay.endpoints.api.idempotency import OPENAPI, reply_once
-from relay.endpoints.api.schemas import responses
+from relay.endpoints.api import schemas
 from relay.endpoints.api.webhooks import ONE
-from relay.endpoints.errors import Invalid
-from relay.endpoints.formats import values
-from relay.endpoints.sending import manual
+from relay.endpoints.formats import raw_payloads, values
+from relay.endpoints.formats.values import iso
+from relay.endpoints.rest.routing import Request
+from relay.endpoints.rest.schemas import Limit
+from relay.endpoints.services import endpoints, recoveries, sends
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.log import attempts, deliveries, queries
+from relay.endpoints.services.log.deliveries import Entry
+from relay.endpoints.services.log.statuses import PENDING, Status
+from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import catalogue
 
-router = Router(tags=["Deliveries"])
+router = schemas.CustomerRoutes(tags=["Deliveries"])
+
+_STATUSES = {"pending": PENDING, "succeeded": {Status.SUCCEEDED}, "failed": {Status.FAILED, Status.CANCELLED}}
 
 
 class DeliveryFilter(BaseModel):
     status: str = Field("", description="`pending`, `succeeded` or `failed`.")
     event: str = Field("", description="An event type.")
-    before: str = Field("", description="The `id` of the last delivery on the previous page.")
-    limit: schemas.Limit = Field(
-        schemas.DEFAULT_LIMIT, description=f"A page has at most {schemas.MAX_LIMIT}, and fewer if they are large."
-    )
+    before: str = Field("", description="The `next_before` of the previous page.")
+    limit: Limit
 
 
-@router.get(f"{ONE}/deliveries", auth=READ, response=responses(200, schemas.Deliveries, 404), exclude_unset=True)
+@router.operation("GET", f"{ONE}/deliveries", Operation.READ_LOG, {200: schemas.Deliveries})
 def list_deliveries(request: Request, id: int, query: Query[DeliveryFilter]) -> dict[str, Any]:
     """Lists those of the last 30 days, newest first."""
-    endpoint = auth.endpoint(request, id)
-    deliveries = log.recent(endpoint)
-    if states := values.chosen(query.status, "status", log.STATES):
-        deliveries = deliveries.filter(state__in=states)
-    if query.event.strip():
-        deliveries = deliveries.filter(event_type__iexact=catalogue.well_formed(query.event, "event"))
-    if query.before.strip():
-        try:
-            deliveries = deliveries.filter(pk__lt=log.find(endpoint, query.before).pk)
-        except Delivery.DoesNotExist:
-            raise Invalid("before", "must be the id of one of this endpoint's deliveries") from None
-    return log.page(deliveries, query.limit)
+    endpoint = endpoints.get(request.caller, id)
+    wanted = queries.Query(
+        statuses=values.chosen(query.status, "status", _STATUSES) or (),
+        types=[catalogue.well_formed(query.event, "event")] if query.event.strip() else (),
+    )
+    page = deliveries.recent(request.caller, endpoint, wanted, query.limit, query.before.strip())
+    return {"data": _serialize(request.caller, page.rows)} | ({} if page.done else {"next_before": page.next})
 
 
-@router.post(f"{ONE}/test", auth=WRITE, response=responses(202, schemas.Queued, 404, 409), openapi_extra=OPENAPI)
-def send_a_test(request: Request, id: int) -> HttpResponse:
+@router.operation("POST", f"{ONE}/test", Operation.SEND_TEST, {202: schemas.Queued})
+def send_a_test(request: Request, id: int) -> dict[str, Any]:
     """Sends a signed `webhook.test`, whatever the endpoint subscribes to."""
-    endpoint = auth.endpoint(request, id)
-    return reply_once(request, 202, lambda: _queued(manual.send_test(endpoint)))
+    return {"delivery": _serialize(request.caller, [sends.test(request.caller, id)])[0]}
 
 
-@router.post(
-    f"{ONE}/deliveries/{{delivery_id}}/retry",
-    auth=WRITE,
-    response=responses(202, schemas.Queued, 404, 409),
-    openapi_extra=OPENAPI,
-)
-def retry_a_delivery(request: Request, id: int, delivery_id: str) -> HttpResponse:
+@router.operation("POST", f"{ONE}/deliveries/{{delivery_id}}/retry", Operation.RESEND, {202: schemas.Queued})
+def retry_a_delivery(request: Request, id: int, delivery_id: str) -> dict[str, Any]:
     """Sends it again, with the same ids and body. One that is waiting has its next attempt now."""
-    endpoint = auth.endpoint(request, id)
-    delivery = log.find(endpoint, delivery_id)
-
-    def retry() -> dict[str, Any]:
-        manual.retry(endpoint, delivery)
-        return _queued(delivery.pk)
-
-    return reply_once(request, 202, retry)
+    return {"delivery": _serialize(request.caller, [sends.resend(request.caller, delivery_id, id)])[0]}
 
 
-@router.post(
-    f"{ONE}/recover", auth=WRITE, response=responses(202, schemas.Recovering, 404, 409, 413), openapi_extra=OPENAPI
-)
-def recover_failed_deliveries(request: Request, id: int, recover: schemas.Recover) -> HttpResponse:
-    """Sends again, in the background, every delivery that has failed since that time."""
-    endpoint = auth.endpoint(request, id)
-
-    def start() -> dict[str, Any]:
-        since = values.utc_time(recover.since, "since")
-        return {"since": values.iso(since), "deliveries": manual.recover(endpoint, since)}
-
-    return reply_once(request, 202, start)
+@router.operation("POST", f"{ONE}/recover", Operation.RECOVER, {202: schemas.Recovering})
+def recover_failed_deliveries(request: Request, id: int, recover: schemas.Recover) -> dict[str, Any]:
+    """Sends again, in the background, what has failed since that time, and brings waiting retries forward."""
+    since = values.utc_time(recover.since, "since")
+    return {"since": iso(since), "deliveries": recoveries.start(request.caller, id, since).total}
 
 
-def _queued(delivery: int) -> dict[str, Any]:
-    return {"delivery": log.page(Delivery.objects.filter(pk=delivery), 1)["data"][0]}
+def _serialize(caller: Caller, entries: Sequence[Entry]) -> list[dict[str, Any]]:
+    bodies = deliveries.read_bodies(caller, entries) if caller.may(Operation.READ_BODIES) else {}
+    histories = attempts.histories([entry.delivery for entry in entries])
+    return [_delivery(entry, bodies.get(entry.delivery.pk), histories[entry.delivery.pk]) for entry in entries]
+
+
+def _delivery(entry: Entry, body: bytes | None, history: Sequence[attempts.Summary]) -> dict[str, Any]:
+    delivery, last = entry.delivery, entry.last_attempt
+    finished_at = None if entry.status in PENDING else delivery.finished_at
+    return {
+        "id": delivery.uuid,
+        "event_id": entry.event and entry.event.uuid,
+        "event": delivery.event_type,
+        "ordering_key": delivery.ordering_key or None,
+        "status": next(name for name, statuses in _STATUSES.items() if entry.status in statuses),
+        "waits_for": entry.wait and entry.wait.reason,
+        "behind": (entry.wait and entry.wait.ahead) or None,
+        "payload": None if body is None else raw_payloads.as_json(body),
+        "attempts": delivery.attempts,
+        "last_status": delivery.http_status,
+        "error": entry.error or None,
+        "error_detail": entry.error_detail or None,
+        "reply": bytes(last.reply).decode(errors="replace") if last and last.reply else None,
+        "duration_ms": last and last.milliseconds,
+        "created_at": iso(delivery.created_at),
+        "next_attempt_at": entry.next_attempt_at and iso(entry.next_attempt_at),
+        "finished_at": finished_at and iso(finished_at),
+        "history": [attempt._asdict() | {"at": iso(attempt.at)} for attempt in history],
+    }

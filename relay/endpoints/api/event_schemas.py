@@ -72,11 +72,8 @@ BATCH = _object(
 
 
 def request(body: dict[str, Any]) -> dict[str, Any]:
-    """Describes a request with this JSON body and an optional `Idempotency-Key`."""
-    return {
-        "parameters": [{"in": "header", "name": "Idempotency-Key", "required": False, "schema": _KEY}],
-        "requestBody": {"required": True, "content": {"application/json": {"schema": body}}},
-    }
+    """Describes a request with this JSON body."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": body}}}}
 
 
 class Published(BaseModel):

@@ -1,55 +1,60 @@
 """Publishing over HTTP.
 
-These views read and write JSON themselves. `drafts` checks every field anyway, and a bad event in a batch must fail
+These views read JSON themselves. `drafts` checks every field anyway, and a bad event in a batch must fail
 alone.
 """
 
 from typing import Any
 
-from django.http import HttpRequest, HttpResponse
-from ninja import Router
+from django.http import HttpRequest
 
-from relay.endpoints.api import auth, bodies, event_schemas
+from relay.endpoints.api import event_schemas
 from relay.endpoints.api.event_schemas import MAX_BATCH_BYTES, MAX_BATCH_EVENTS, Published, PublishedBatch
-from relay.endpoints.api.schemas import responses
+from relay.endpoints.api.schemas import CustomerRoutes
 from relay.endpoints.errors import Invalid, Refusal, TooLarge
 from relay.endpoints.formats import event_fields, exact_json, values
-from relay.endpoints.models import Scope
-from relay.endpoints.publishing import drafts, group_commit, publisher
+from relay.endpoints.publishing import drafts
 from relay.endpoints.publishing.drafts import Draft
+from relay.endpoints.rest import bodies
+from relay.endpoints.rest.routing import Request, idempotency_key
+from relay.endpoints.services import publications
+from relay.endpoints.services.permissions import Operation
 
-router = Router(tags=["Publishing"])
+router = CustomerRoutes(tags=["Publishing"])
 
 
-@router.post(
+@router.operation(
+    "POST",
     "/v1/events",
-    auth=auth.PUBLISH,
-    response=responses(202, Published, 409, 413),
-    summary="Publish an event",
-    openapi_extra=event_schemas.request(event_schemas.EVENT),
+    Operation.PUBLISH,
+    {202: Published},
+    stores_reply=False,
+    openapi=event_schemas.request(event_schemas.EVENT),
 )
-def publish(request: HttpRequest) -> HttpResponse:
+def publish_an_event(request: Request) -> dict[str, Any]:
     """Publishes one event. A repeated `Idempotency-Key` returns the first event, or 409 if the content differs."""
     event = bodies.parse(request)
     _check_fields(event, event_schemas.EVENT)
-    draft = _draft(event, _idempotency_header(request))
-    return _accepted({"id": group_commit.publish(draft, len(request.body))})
+    draft = _draft(event, idempotency_key(request))
+    return {"id": publications.publish(request.caller, draft, len(request.body))}
 
 
-@router.post(
+@router.operation(
+    "POST",
     "/v1/events/batch",
-    auth=auth.Bearer(Scope.PUBLISH, MAX_BATCH_BYTES),
-    response=responses(202, PublishedBatch, 413),
-    summary="Publish many events",
-    openapi_extra=event_schemas.request(event_schemas.BATCH),
+    Operation.PUBLISH,
+    {202: PublishedBatch},
+    stores_reply=False,
+    max_bytes=MAX_BATCH_BYTES,
+    openapi=event_schemas.request(event_schemas.BATCH),
 )
-def publish_batch(request: HttpRequest) -> HttpResponse:
+def publish_many_events(request: Request) -> dict[str, Any]:
     """Takes up to 1,000 events and 8 MiB, and answers with an `id` or an `error` for each event, in the same order.
 
     A refused event does not affect the others. With an `Idempotency-Key`, each event that has no `idempotency_key`
     gets one from the header and its position, so that the same request can be sent again.
     """
-    batch_key = event_fields.idempotency_key(_idempotency_header(request))
+    batch_key = event_fields.idempotency_key(idempotency_key(request))
     may_be_too_large = len(request.body) > event_fields.MAX_EVENT_BYTES
     checked: list[Draft | Refusal] = []
     for position, event in enumerate(_events_of_batch(request)):
@@ -58,8 +63,9 @@ def publish_batch(request: HttpRequest) -> HttpResponse:
             checked.append(_draft_in_batch(event, default_key, may_be_too_large))
         except Refusal as refusal:
             checked.append(refusal)
-    published = iter(publisher.publish_all([each for each in checked if isinstance(each, Draft)]))
-    return _accepted({"data": [_result(next(published) if isinstance(each, Draft) else each) for each in checked]})
+    accepted = [each for each in checked if isinstance(each, Draft)]
+    published = iter(publications.publish_all(request.caller, accepted))
+    return {"data": [_result(next(published) if isinstance(each, Draft) else each) for each in checked]}
 
 
 def _events_of_batch(request: HttpRequest) -> list[Any]:
@@ -112,17 +118,7 @@ def _check_fields(given: dict[str, Any], schema: dict[str, Any]) -> None:
             raise Invalid(field, "is required")
 
 
-def _idempotency_header(request: HttpRequest) -> str:
-    # WSGI hands over a header's bytes as Latin-1.
-    header: str = request.META.get("HTTP_IDEMPOTENCY_KEY", "")
-    return header.encode("latin-1", "backslashreplace").decode(errors="backslashreplace")
-
-
 def _result(outcome: str | Refusal) -> dict[str, Any]:
     if isinstance(outcome, Refusal):
         return {"error": {"code": outcome.code, "message": str(outcome)}}
     return {"id": outcome}
-
-
-def _accepted(reply: dict[str, Any]) -> HttpResponse:
-    return HttpResponse(exact_json.dumps(reply), status=202, content_type="application/json; charset=utf-8")

@@ -2,32 +2,34 @@
 
 from typing import Any
 
-from ninja import Query, Router
+from ninja import Query
 from pydantic import BaseModel, Field
 
-from relay.endpoints.api import auth, schemas
+from relay.endpoints.api import schemas
 from relay.endpoints.formats import exact_json, values
-from relay.endpoints.services.callers import Caller
+from relay.endpoints.rest.routing import Request
+from relay.endpoints.rest.schemas import Limit
 from relay.endpoints.services.log import events
 from relay.endpoints.services.paging import Cursor
+from relay.endpoints.services.permissions import Operation
 
-router = Router(tags=["Messages"])
+router = schemas.CustomerRoutes(tags=["Messages"])
 
 
 class MessageFilter(BaseModel):
     status: str = Field("", description="`delivered` or `failed`.")
     since: str = Field("", alias="from", description="The earliest `delivered_at`, like `2026-08-19T00:00:00Z`.")
     tracking_id: str = Field("", description="Matches `client_req_id`, exactly.")
-    before: str = Field("", description="The `id` of the last message on the previous page.")
-    limit: schemas.Limit = Field(schemas.DEFAULT_LIMIT, description=f"A page has at most {schemas.MAX_LIMIT}.")
+    before: str = Field("", description="The `next_before` of the previous page.")
+    limit: Limit
 
 
-@router.get("/api/v1/messages", auth=auth.READ, response=schemas.responses(200, schemas.Messages), exclude_unset=True)
-def list_messages(request: auth.Request, query: Query[MessageFilter]) -> dict[str, Any]:
+@router.operation("GET", "/api/v1/messages", Operation.READ_LOG, {200: schemas.Messages})
+def list_messages(request: Request, query: Query[MessageFilter]) -> dict[str, Any]:
     """Lists a `zgateway` account's messages, newest first, whether or not a report was sent."""
     before = query.before.strip() and values.row_id(query.before, "before")
     page = events.listed_messages(
-        Caller.of_key(request.auth.key, ""),
+        request.caller,
         Cursor(query.limit, f"{before}_{before}" if before else ""),
         query.tracking_id.strip(),
         delivered=values.chosen(query.status, "status", {"delivered": True, "failed": False}),

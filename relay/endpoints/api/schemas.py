@@ -2,9 +2,11 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 
-from relay.text import tidy
+from relay.endpoints.rest.routing import Routes
+from relay.endpoints.rest.schemas import add_example
+from relay.endpoints.services.log.deliveries import WaitsFor
 
 
 def described(**schema: Any) -> WithJsonSchema:
@@ -12,18 +14,13 @@ def described(**schema: Any) -> WithJsonSchema:
     return WithJsonSchema(schema)
 
 
-DEFAULT_LIMIT = 50
-MAX_LIMIT = 250
-MAX_PAGE_BYTES = 4 * 1024 * 1024
-
 Time = Annotated[str, described(type="string", format="date-time", examples=["2026-10-13T09:05:00Z"])]
-Limit = Annotated[int, Field(ge=1), BeforeValidator(lambda given: tidy(str(given)) or DEFAULT_LIMIT)]
 
 
 class Incoming(BaseModel):
     """A request's body. A misspelt field is refused, since ignoring it would hide the mistake."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra=add_example)
 
 
 class EventType(BaseModel):
@@ -46,7 +43,10 @@ class Delivery(BaseModel):
     id: str = Field(description="As in the delivery's header, on every attempt.")
     event_id: str | None
     event: str = Field(description="The event's type.")
+    ordering_key: str | None
     status: Literal["pending", "succeeded", "failed"]
+    waits_for: WaitsFor | None = Field(description="Why a pending delivery is not being sent.")
+    behind: str | None = Field(description="The `id` of the earlier delivery that it waits for.")
     payload: Annotated[Any, described(type=["object", "null"], description="The body that is sent.")]
     attempts: int
     last_status: int | None = Field(description="The HTTP status of the last attempt.")
@@ -115,6 +115,7 @@ class Error(BaseModel):
     error: Problem
 
 
-def responses(status: int, schema: Any, *errors: int) -> dict[int, Any]:
-    """Declares an operation's reply, and the errors that it can give beside 400, 401 and 403."""
-    return {status: schema} | dict.fromkeys(sorted({400, 401, 403, *errors}), Error)
+class CustomerRoutes(Routes):
+    errors = dict.fromkeys((400, 401, 403, 404, 409, 413, 429), Error)
+    for_accounts = True
+    compares_repeats = True

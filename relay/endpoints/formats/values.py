@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from relay.endpoints.errors import Invalid
-from relay.text import tidy
+from relay.text import tidy, without_invisible
 
 T = TypeVar("T")
 
@@ -55,8 +55,9 @@ def id_as_text(given: Any) -> Any:
 
 
 def reference(given: Any, field: str) -> str:
-    """Reads an account's reference."""
-    return text(id_as_text(given), field, MAX_REFERENCE_LENGTH)
+    """Reads an account's reference, for every way in. Invisible characters would make two accounts of one customer."""
+    spaced = re.sub(r"\s", " ", text(id_as_text(given), field, MAX_REFERENCE_LENGTH))
+    return without_invisible(spaced).strip()
 
 
 def row_id(value: Any, field: str) -> int:

@@ -1,7 +1,6 @@
 """Customers, and the keys that they and the platform call the API with."""
 
 from datetime import datetime
-from typing import Any
 
 from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
@@ -26,7 +25,7 @@ class Account(models.Model):
         max_length=190,
         blank=True,
         db_index=True,
-        help_text=_("Your app's own id for it. If empty, the account's id."),
+        help_text=_("Your app's own id for it. If empty, app_ and the account's id."),
     )
     # This keeps new references unique in a race. It is empty for older accounts, which may share a reference.
     reference_digest = models.CharField(max_length=64, null=True, unique=True, editable=False)
@@ -68,12 +67,6 @@ class Account(models.Model):
 
     def __str__(self) -> str:
         return self.name
-
-    def save(self, *args: Any, **kwargs: Any) -> None:
-        super().save(*args, **kwargs)
-        if not self.reference:
-            self.reference = str(self.pk)
-            super().save(update_fields=["reference"])
 
     @property
     def application_id(self) -> str:

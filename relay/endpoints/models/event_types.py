@@ -29,7 +29,7 @@ class EventType(models.Model):
         blank=True,
         help_text=_("If it has any, customers see it only through a portal link with one of them."),
     )
-    created_at = models.DateTimeField(_("created at"), null=True, default=now, editable=False)
+    created_at = models.DateTimeField(_("created at"), default=now, editable=False)
     updated_at = models.DateTimeField(_("updated at"), null=True, editable=False)
 
     class Meta:

@@ -5,14 +5,21 @@ from typing import Self
 from ninja import Query
 from pydantic import Field
 
-from relay.endpoints.accounts import keys
 from relay.endpoints.models import ApiKey
-from relay.endpoints.platform_api import auth, ids, paging
-from relay.endpoints.platform_api.auth import MANAGE, Request
-from relay.endpoints.platform_api.routing import Routes
-from relay.endpoints.platform_api.schemas import In, ListOut, Out, Strings, TimeOut
+from relay.endpoints.platform_api import ids, lists
+from relay.endpoints.platform_api.schemas import (
+    In,
+    ListOut,
+    Out,
+    PlatformRoutes,
+    Strings,
+    TimeOut,
+)
+from relay.endpoints.rest.routing import Request
+from relay.endpoints.services import api_keys, paging
+from relay.endpoints.services.permissions import Operation
 
-router = Routes(tags=["API keys"])
+router = PlatformRoutes(tags=["API keys"])
 
 
 class KeyIn(In):
@@ -46,24 +53,21 @@ class NewKeyOut(KeyOut):
     key: str = Field(description="Shown only in this reply.")
 
 
-@router.operation("GET", "/app/{app}/key", MANAGE, {200: ListOut[KeyOut]})
-def list_keys(request: Request, app: str, query: Query[paging.PageQuery]) -> ListOut[KeyOut]:
+@router.operation("GET", "/app/{app}/key", Operation.READ_KEYS, {200: ListOut[KeyOut]})
+def list_keys(request: Request, app: str, query: Query[lists.PageQuery]) -> ListOut[KeyOut]:
     """Lists the keys that are not revoked, oldest first."""
-    page = paging.by_column(auth.application(request, app).keys.filter(revoked_at=None), query)
-    return page.reply([KeyOut.of(key) for key in page.rows])
+    page = paging.of_table(api_keys.active(request.caller), query.cursor)
+    return lists.reply(page, [KeyOut.of(key) for key in page.rows])
 
 
-@router.operation("POST", "/app/{app}/key", MANAGE, {201: NewKeyOut})
+@router.operation("POST", "/app/{app}/key", Operation.ISSUE_KEY, {201: NewKeyOut})
 def issue_key(request: Request, app: str, body: KeyIn) -> NewKeyOut:
     """Issues a new key, or imports one that the customer already has."""
-    account = auth.application(request, app)
-    scopes = keys.default_scopes(account) if body.scopes is None else keys.checked_scopes(account, body.scopes)
-    key = ApiKey(account=account, name=body.name or "", scopes=scopes)
-    text = keys.issue(key, body.key)
-    return NewKeyOut.of(key, key=text)
+    issued = api_keys.issue(request.caller, body.name or "", body.scopes, body.key)
+    return NewKeyOut.of(issued.key, key=issued.text)
 
 
-@router.operation("DELETE", "/app/{app}/key/{key}", MANAGE, {204: None})
+@router.operation("DELETE", "/app/{app}/key/{key}", Operation.CHANGE_KEY, {204: None})
 def revoke_key(request: Request, app: str, key: str) -> None:
     """Revokes the key. An endpoint that is signed with it is switched off."""
-    keys.revoke(auth.application(request, app).keys.get(pk=ids.KEY.read(key)))
+    api_keys.revoke(request.caller, ids.KEY.read(key))

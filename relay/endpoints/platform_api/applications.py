@@ -3,38 +3,38 @@
 from typing import Any, Self
 
 from django.conf import settings
-from django.db.models import Exists, OuterRef
 from ninja import Query
 from pydantic import Field
 
 from relay.endpoints import contracts
 from relay.endpoints.accounts import registry
 from relay.endpoints.errors import Conflict, Invalid
-from relay.endpoints.models import Account, Endpoint
-from relay.endpoints.platform_api import auth, paging
-from relay.endpoints.platform_api.auth import MANAGE, READ, Request
-from relay.endpoints.platform_api.routing import Result, Routes
+from relay.endpoints.models import Account
+from relay.endpoints.platform_api import lists
 from relay.endpoints.platform_api.schemas import (
     In,
     ListOut,
     Out,
+    PlatformRoutes,
     StringMap,
     TimeOut,
-    Uid,
     uid_from_path,
     use_current_name,
     without_nulls,
 )
-from relay.endpoints.services import erasure
+from relay.endpoints.rest.routing import Request, Result
+from relay.endpoints.services import accounts
+from relay.endpoints.services.permissions import Operation
 
-router = Routes(tags=["Applications"])
+router = PlatformRoutes(tags=["Applications"])
 
+_ONE = "/app/{app}"
 _CLEARED_BY_PUT = {"throttle_rate": None, "metadata": None}
 
 
 class ApplicationPatch(In):
     name: str | None = None
-    uid: Uid | None = Field(None, description="Your app's own id for it: the account's `reference`.")
+    uid: str | None = Field(None, min_length=1, description="Your app's own id for it: the account's `reference`.")
     throttle_rate: int | None = Field(None, description="Requests a second, for each endpoint with no rate of its own.")
     rate_limit: int | None = Field(None, json_schema_extra={"deprecated": True})
     metadata: StringMap | None = None
@@ -58,7 +58,7 @@ class ApplicationIn(ApplicationPatch):
     def new_account_fields(self) -> dict[str, Any]:
         if self.contract is None and settings.RELAY_PLATFORM_CONTRACT not in contracts.installed():
             raise Conflict("The relay's setting RELAY_PLATFORM_CONTRACT names no contract")
-        return {"reference": None, "contract": settings.RELAY_PLATFORM_CONTRACT} | self.account_fields()
+        return {"contract": settings.RELAY_PLATFORM_CONTRACT} | self.account_fields()
 
 
 class ApplicationOut(Out):
@@ -97,71 +97,74 @@ class ApplicationOut(Out):
         )
 
 
-class ApplicationQuery(paging.PageQuery):
-    order: paging.Order = "ascending"
+class ApplicationQuery(lists.PageQuery):
+    order: lists.Order = "ascending"
     exclude_apps_with_no_endpoints: bool = False
     exclude_apps_with_disabled_endpoints: bool = Field(False, description="Those whose endpoints are all disabled.")
     exclude_apps_with_svix_play_endpoints: bool = Field(False, description="Only `false` is supported.")
 
 
-@router.operation("GET", "/app", MANAGE, {200: ListOut[ApplicationOut]})
+@router.operation("GET", "/app", Operation.LIST_ACCOUNTS, {200: ListOut[ApplicationOut]})
 def list_applications(request: Request, query: Query[ApplicationQuery]) -> ListOut[ApplicationOut]:
     if query.exclude_apps_with_svix_play_endpoints:
         raise Invalid("exclude_apps_with_svix_play_endpoints", "is not supported")
-    accounts = Account.objects.all()
-    endpoints = Endpoint.objects.filter(account=OuterRef("pk"))
-    if query.exclude_apps_with_no_endpoints:
-        accounts = accounts.filter(Exists(endpoints))
-    if query.exclude_apps_with_disabled_endpoints:
-        accounts = accounts.filter(~Exists(endpoints) | Exists(endpoints.filter(disabled_at=None)))
-    page = paging.by_column(accounts, query, query.order)
-    return page.reply([ApplicationOut.of(account) for account in page.rows])
+    page = accounts.page(
+        request.caller,
+        query.cursor,
+        ascending=query.order == "ascending",
+        without_empty=query.exclude_apps_with_no_endpoints,
+        without_disabled=query.exclude_apps_with_disabled_endpoints,
+    )
+    return lists.reply(page, [ApplicationOut.of(account) for account in page.rows])
 
 
-@router.operation("POST", "/app", MANAGE, {201: ApplicationOut, 200: ApplicationOut})
+@router.operation("POST", "/app", Operation.ADD_ACCOUNT, {201: ApplicationOut, 200: ApplicationOut})
 def create_application(request: Request, body: ApplicationIn, get_if_exists: bool = False) -> Result:
     """Creates an application. A `uid` that is taken is 409 or, with `get_if_exists`, 200 and that application."""
     if get_if_exists:
-        account, created = registry.get_or_create(body.new_account_fields())
+        account, created = accounts.get_or_create(request.caller, body.new_account_fields())
     else:
-        account, created = registry.create(body.new_account_fields()), True
-    return Result(ApplicationOut.of(account), account, 201 if created else 200)
+        account, created = accounts.create(request.caller, body.new_account_fields()), True
+    request.caller = request.caller.within(account)  # so that deleting the account erases the stored reply
+    return Result(ApplicationOut.of(account), 201 if created else 200)
 
 
-@router.operation("GET", "/app/{app}", READ, {200: ApplicationOut})
+@router.operation("GET", _ONE, Operation.READ_ACCOUNT, {200: ApplicationOut})
 def get_application(request: Request, app: str) -> ApplicationOut:
-    return ApplicationOut.of(auth.application(request, app))
+    return ApplicationOut.of(accounts.get(request.caller))
 
 
-@router.operation("PUT", "/app/{app}", MANAGE, {200: ApplicationOut, 201: ApplicationOut})
+@router.operation("PUT", _ONE, Operation.CHANGE_ACCOUNT, {200: ApplicationOut, 201: ApplicationOut}, finds_app=False)
 def put_application(request: Request, app: str, body: ApplicationIn) -> Result:
     """Creates the application, or replaces its `name`, `throttleRate` and `metadata`. Other absent fields stay."""
-    try:
-        account = auth.application(request, app)
-    except Account.DoesNotExist:
-        account, created = create_at_path(app, body)
-        if created:
-            return Result(ApplicationOut.of(account), status=201)
-    registry.change(account, _CLEARED_BY_PUT | without_nulls(body.account_fields(), "reference"))
-    return Result(ApplicationOut.of(account))
+    if enter_or_create(request, app, body):
+        return Result(ApplicationOut.of(request.caller.own_account), 201)
+    fields = _CLEARED_BY_PUT | without_nulls(body.account_fields(), "reference")
+    return Result(ApplicationOut.of(accounts.change(request.caller, fields)), 200)
 
 
-@router.operation("PATCH", "/app/{app}", MANAGE, {200: ApplicationOut})
+@router.operation("PATCH", _ONE, Operation.CHANGE_ACCOUNT, {200: ApplicationOut})
 def patch_application(request: Request, app: str, body: ApplicationPatch) -> ApplicationOut:
     """Changes the given fields. Null clears one that can be empty."""
-    account = auth.application(request, app)
-    registry.change(account, body.account_fields())
-    return ApplicationOut.of(account)
+    return ApplicationOut.of(accounts.change(request.caller, body.account_fields()))
 
 
-@router.operation("DELETE", "/app/{app}", MANAGE, {204: None})
+@router.operation("DELETE", _ONE, Operation.DELETE_ACCOUNT, {204: None})
 def delete_application(request: Request, app: str) -> None:
     """Deletes the application. Its keys and endpoints stop at once, and workers erase its data within minutes."""
-    erasure.delete_account(auth.application(request, app))
+    accounts.delete(request.caller)
 
 
-def create_at_path(app: str, body: ApplicationIn) -> tuple[Account, bool]:
-    """Creates the application that a path names, unless another request just has. True means that it is new."""
-    if registry.id_in_application_id(app):
-        raise Account.DoesNotExist
-    return registry.get_or_create(body.new_account_fields() | {"reference": uid_from_path(app, body.uid)})
+def enter_or_create(request: Request, app: str, new: ApplicationIn | None) -> bool:
+    """Confines the request's caller to the application that the path names. Returns True if it had to be created."""
+    try:
+        request.caller = accounts.enter(request.caller, app)
+    except Account.DoesNotExist:
+        if new is None or registry.id_in_application_id(app):
+            raise
+    else:
+        return False
+    fields = new.new_account_fields() | {"reference": uid_from_path(app, new.uid)}
+    account, created = accounts.get_or_create(request.caller, fields)  # another request may just have created it
+    request.caller = request.caller.within(account)
+    return created

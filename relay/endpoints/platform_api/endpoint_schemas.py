@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from relay.endpoints.contracts import EVERY_TYPE
 from relay.endpoints.errors import Invalid
@@ -13,6 +13,7 @@ from relay.endpoints.platform_api.schemas import (
     JsonObject,
     NullableStringMap,
     Out,
+    OwnIn,
     StringMap,
     Strings,
     TimeOut,
@@ -22,9 +23,7 @@ from relay.endpoints.platform_api.schemas import (
 from relay.endpoints.subscriptions.credentials import stored_credentials
 
 
-class OAuthIn(In):
-    model_config = ConfigDict(extra="forbid")
-
+class OAuthIn(OwnIn):
     token_url: str = Field(examples=["https://auth.example.com/token"])
     client_id: str
     client_secret: str | None = Field(None, description="It may be left out while the hosts and `clientId` stay.")
@@ -161,7 +160,7 @@ class SecretOut(Out):
 
 
 class HeadersIn(In):
-    headers: StringMap
+    headers: StringMap = Field(examples=[{"X-Team": "billing"}])
 
 
 class HeadersPatch(In):

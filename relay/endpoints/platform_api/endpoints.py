@@ -1,13 +1,12 @@
 """An application's endpoints, with their secrets and headers."""
 
-from typing import Any
+import re
 
 from ninja import Query
 
 from relay.endpoints.errors import Conflict, Invalid
-from relay.endpoints.models import CHANNEL, Account, Endpoint
-from relay.endpoints.platform_api import auth, ids, paging
-from relay.endpoints.platform_api.auth import READ, WRITE, Request
+from relay.endpoints.models import Endpoint
+from relay.endpoints.platform_api import lists
 from relay.endpoints.platform_api.endpoint_schemas import (
     EndpointIn,
     EndpointOut,
@@ -18,126 +17,110 @@ from relay.endpoints.platform_api.endpoint_schemas import (
     RotateIn,
     SecretOut,
 )
-from relay.endpoints.platform_api.routing import Result, Routes
-from relay.endpoints.platform_api.schemas import ListOut, uid_from_path, without_nulls
-from relay.endpoints.subscriptions import custom_headers, registry, signing_secrets, switches
+from relay.endpoints.platform_api.ids import endpoint_name
+from relay.endpoints.platform_api.schemas import (
+    ListOut,
+    PlatformRoutes,
+    uid_from_path,
+    without_nulls,
+)
+from relay.endpoints.rest.routing import Request, Result
+from relay.endpoints.services import endpoints
+from relay.endpoints.services.permissions import Operation
+from relay.endpoints.subscriptions import custom_headers
 
-router = Routes(tags=["Endpoints"])
+router = PlatformRoutes(tags=["Endpoints"])
 
 ONE = "/app/{app}/endpoint/{endpoint}"
 # The client libraries cannot send our own fields or the headers in a PUT, so those stay when they are absent.
 _CLEARED_BY_PUT = dict.fromkeys(("description", "events", "channels", "throttle_rate", "metadata")) | {"enabled": True}
+_CLIENT_VERSION = re.compile(r"svix-libs/([0-9]{1,4})\.([0-9]{1,4})")
 
 
-class EndpointQuery(paging.PageQuery):
-    order: paging.Order = "descending"
+class EndpointQuery(lists.PageQuery):
+    order: lists.Order = "descending"
 
 
-def find(account: Account, given: str) -> Endpoint:
-    """Finds one of the account's endpoints by its id or `uid`. Every route reaches an endpoint through this."""
-    if number := ids.ENDPOINT.read(given):
-        return account.endpoints.get(pk=number)
-    if endpoint := registry.find_by_uid(account.pk, given.strip()):
-        endpoint.account = account
-        return endpoint
-    raise Endpoint.DoesNotExist
-
-
-def id_of(destination: str) -> int:
-    """Returns the id of the endpoint that is this destination."""
-    return int(destination.removeprefix(f"{CHANNEL}:"))
-
-
-def in_path(request: Request, app: str, endpoint: str) -> Endpoint:
-    """Finds the endpoint that a request's path names."""
-    return find(auth.application(request, app), endpoint)
-
-
-@router.operation("GET", "/app/{app}/endpoint", READ, {200: ListOut[EndpointOut]})
+@router.operation("GET", "/app/{app}/endpoint", Operation.READ_ENDPOINTS, {200: ListOut[EndpointOut]})
 def list_endpoints(request: Request, app: str, query: Query[EndpointQuery]) -> ListOut[EndpointOut]:
-    page = paging.by_column(auth.application(request, app).endpoints.all(), query, query.order)
-    return page.reply([EndpointOut.of(endpoint) for endpoint in page.rows])
+    page = endpoints.page(request.caller, query.cursor, ascending=query.order == "ascending")
+    return lists.reply(page, [EndpointOut.of(endpoint) for endpoint in page.rows])
 
 
-@router.operation("POST", "/app/{app}/endpoint", WRITE, {201: EndpointOut})
+@router.operation("POST", "/app/{app}/endpoint", Operation.ADD_ENDPOINT, {201: EndpointOut})
 def create_endpoint(request: Request, app: str, body: EndpointIn) -> EndpointOut:
     """Creates an endpoint. A `uid` that is taken is 409, and so is an endpoint past the `endpointCap`."""
-    return EndpointOut.of(_create(request, auth.application(request, app), body.endpoint_fields()))
+    return EndpointOut.of(endpoints.create(request.caller, body.endpoint_fields()).endpoint)
 
 
-@router.operation("GET", ONE, READ, {200: EndpointOut})
+@router.operation("GET", ONE, Operation.READ_ENDPOINTS, {200: EndpointOut})
 def get_endpoint(request: Request, app: str, endpoint: str) -> EndpointOut:
-    return EndpointOut.of(in_path(request, app, endpoint))
+    return EndpointOut.of(endpoints.get(request.caller, endpoint_name(endpoint)))
 
 
-@router.operation("PUT", ONE, WRITE, {200: EndpointOut, 201: EndpointOut})
+@router.operation("PUT", ONE, Operation.CHANGE_ENDPOINT, {200: EndpointOut, 201: EndpointOut})
 def put_endpoint(request: Request, app: str, endpoint: str, body: EndpointIn) -> Result:
     """Creates or replaces the endpoint. An absent `uid`, `secret`, `headers`, `filter` or `ordered` stays."""
-    account, fields = auth.application(request, app), without_nulls(body.endpoint_fields(), "uid", "headers")
+    name, fields = endpoint_name(endpoint), without_nulls(body.endpoint_fields(), "uid", "headers")
     try:
-        stored = find(account, endpoint)
+        return Result(EndpointOut.of(endpoints.change(request.caller, name, _CLEARED_BY_PUT | fields)), 200)
     except Endpoint.DoesNotExist:
-        if ids.ENDPOINT.read(endpoint):
+        if isinstance(name, int):
             raise
-        try:
-            created = _create(request, account, fields | {"uid": uid_from_path(endpoint, body.uid)})
-            return Result(EndpointOut.of(created), status=201)
-        except Conflict as conflict:
-            if conflict.code != "duplicate_uid":
-                raise
-        stored = find(account, endpoint)  # another request has just created it
-    registry.update(stored, _CLEARED_BY_PUT | fields, by=switches.BY_API)
-    return Result(EndpointOut.of(stored))
+    try:
+        created = endpoints.create(request.caller, fields | {"uid": uid_from_path(name, body.uid)})
+    except Conflict as conflict:
+        if conflict.code != "duplicate_uid":
+            raise
+        # Another request has just created it.
+        return Result(EndpointOut.of(endpoints.change(request.caller, name, _CLEARED_BY_PUT | fields)), 200)
+    return Result(EndpointOut.of(created.endpoint), 201)
 
 
-@router.operation("PATCH", ONE, WRITE, {200: EndpointOut})
+@router.operation("PATCH", ONE, Operation.CHANGE_ENDPOINT, {200: EndpointOut})
 def patch_endpoint(request: Request, app: str, endpoint: str, body: EndpointPatch) -> EndpointOut:
     """Changes the given fields. Null clears one that can be empty. Disabling it ends its waiting deliveries."""
-    stored = in_path(request, app, endpoint)
-    registry.update(stored, body.endpoint_fields(), by=switches.BY_API)
-    return EndpointOut.of(stored)
+    return EndpointOut.of(endpoints.change(request.caller, endpoint_name(endpoint), body.endpoint_fields()))
 
 
-@router.operation("DELETE", ONE, WRITE, {204: None})
+@router.operation("DELETE", ONE, Operation.DELETE_ENDPOINT, {204: None})
 def delete_endpoint(request: Request, app: str, endpoint: str) -> None:
     """Deletes the endpoint, and cancels its waiting deliveries."""
-    registry.delete(in_path(request, app, endpoint))
+    endpoints.delete(request.caller, endpoint_name(endpoint))
 
 
-@router.operation("GET", f"{ONE}/secret", WRITE, {200: SecretOut})
+@router.operation("GET", f"{ONE}/secret", Operation.READ_SECRET, {200: SecretOut})
 def get_secret(request: Request, app: str, endpoint: str) -> SecretOut:
     """Returns the secret. A read-only key cannot read it, since whoever has it can forge webhooks."""
-    return SecretOut(key=signing_secrets.reveal(in_path(request, app, endpoint)))
+    return SecretOut(key=endpoints.secret(request.caller, endpoint_name(endpoint)))
 
 
-@router.operation("POST", f"{ONE}/secret/rotate", WRITE, {200: SecretOut})
-def rotate_secret(request: Request, app: str, endpoint: str, body: RotateIn) -> SecretOut:
-    """Replaces the secret. The old one also signs during the grace period."""
+@router.operation("POST", f"{ONE}/secret/rotate", Operation.ROLL_SECRET, {204: None, 200: SecretOut})
+def rotate_secret(request: Request, app: str, endpoint: str, body: RotateIn) -> Result | None:
+    """Replaces the secret. The client libraries from 2.7 on need the new one in the reply, and get it with 200."""
     try:
-        return SecretOut(key=signing_secrets.roll(in_path(request, app, endpoint), body.key, body.grace_period_seconds))
+        rolled = endpoints.roll_secret(request.caller, endpoint_name(endpoint), body.key, body.grace_period_seconds)
     except Invalid as invalid:
         raise Invalid("key" if invalid.field == "secret" else invalid.field, invalid.problem) from None
+    client = _CLIENT_VERSION.search(request.headers.get("User-Agent", ""))
+    needs_secret = client and tuple(map(int, client.groups())) >= (2, 7)
+    return Result(SecretOut(key=rolled.secret), 200) if needs_secret else None
 
 
-@router.operation("GET", f"{ONE}/headers", READ, {200: HeadersOut})
+@router.operation("GET", f"{ONE}/headers", Operation.READ_ENDPOINTS, {200: HeadersOut})
 def get_headers(request: Request, app: str, endpoint: str) -> HeadersOut:
-    headers = custom_headers.masked(in_path(request, app, endpoint).encrypted_headers)
-    sensitive = [name for name in headers if custom_headers.is_sensitive(name)]
-    return HeadersOut(headers={name: headers[name] for name in headers if name not in sensitive}, sensitive=sensitive)
+    headers = endpoints.headers(request.caller, endpoints.get(request.caller, endpoint_name(endpoint)))
+    shown = {name: value for name, value in headers.items() if value != custom_headers.MASK}
+    return HeadersOut(headers=shown, sensitive=[name for name in headers if name not in shown])
 
 
-@router.operation("PUT", f"{ONE}/headers", WRITE, {204: None})
+@router.operation("PUT", f"{ONE}/headers", Operation.CHANGE_ENDPOINT, {204: None})
 def put_headers(request: Request, app: str, endpoint: str, body: HeadersIn) -> None:
     """Replaces all of them."""
-    registry.update(in_path(request, app, endpoint), {"headers": body.headers})
+    endpoints.change(request.caller, endpoint_name(endpoint), {"headers": body.headers})
 
 
-@router.operation("PATCH", f"{ONE}/headers", WRITE, {204: None})
+@router.operation("PATCH", f"{ONE}/headers", Operation.CHANGE_ENDPOINT, {204: None})
 def patch_headers(request: Request, app: str, endpoint: str, body: HeadersPatch) -> None:
     """Sets and removes these, and keeps the others."""
-    registry.patch_headers(in_path(request, app, endpoint), body.headers, body.delete_headers or ())
-
-
-def _create(request: Request, account: Account, fields: dict[str, Any]) -> Endpoint:
-    caller = request.auth
-    return registry.create(account, fields, by=switches.BY_API, key=caller.key, key_text=caller.token).endpoint
+    endpoints.patch_headers(request.caller, endpoint_name(endpoint), body.headers, body.delete_headers or ())

@@ -23,3 +23,8 @@ ATTEMPT = IdFormat("atmpt_")
 ENDPOINT = IdFormat(fields.ID_PREFIX)
 KEY = IdFormat("key_")
 TASK = IdFormat("qtask_")
+
+
+def endpoint_name(given: str) -> int | str:
+    """Returns the id in text like `ep_7`, or else the text, which is a uid."""
+    return ENDPOINT.read(given) or given

@@ -1,30 +1,40 @@
 """Messages, which are our events."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Annotated, Any, Self
 
-from django.db.models.functions import Length
 from ninja import Query
 from pydantic import Field, WithJsonSchema
 
-from relay.delivery import clock, sql
 from relay.endpoints.accounts import registry
-from relay.endpoints.errors import Forbidden, Invalid, UnknownAccount
+from relay.endpoints.errors import Invalid
 from relay.endpoints.formats import exact_json, raw_payloads
-from relay.endpoints.formats.exact_json import Verbatim
-from relay.endpoints.models import Account, PublishedEvent, Scope
-from relay.endpoints.platform_api import applications, auth, routing, searches
+from relay.endpoints.models import Account, PublishedEvent
+from relay.endpoints.platform_api import applications, lists
 from relay.endpoints.platform_api.applications import ApplicationIn
-from relay.endpoints.platform_api.auth import PUBLISH, READ, WRITE, Request
-from relay.endpoints.platform_api.paging import Page
-from relay.endpoints.platform_api.schemas import In, JsonObject, ListOut, Out, StringMap, Strings, TimeOut, Unsupported
-from relay.endpoints.publishing import content, drafts, group_commit, publisher, repeats, stored_events
-from relay.endpoints.services import replies
+from relay.endpoints.platform_api.schemas import (
+    In,
+    JsonObject,
+    ListOut,
+    Out,
+    PlatformRoutes,
+    StringMap,
+    Strings,
+    TimeOut,
+    Unsupported,
+)
+from relay.endpoints.publishing import drafts, stored_events
+from relay.endpoints.rest import routing
+from relay.endpoints.rest.routing import Request
+from relay.endpoints.services import publications, replies
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.log import events
+from relay.endpoints.services.permissions import Operation
 
-router = routing.Routes(tags=["Messages"])
+router = PlatformRoutes(tags=["Messages"])
 
-ONE = "/app/{app}/msg/{msg}"
+ONE = "/app/{app}/msg/{path:msg}"  # an eventId may hold slashes
 _EXPIRED = {"expired": True}
 _KEY_SCHEMA = WithJsonSchema({"type": ["string", "integer", "null"]})
 
@@ -83,12 +93,13 @@ class MessageOut(Out):
     timestamp: TimeOut
 
     @classmethod
-    def of(cls, event: PublishedEvent, *, with_content: bool, **more: Any) -> Self:
+    def of(cls, event: PublishedEvent, payload: Any, **more: Any) -> Self:
+        """`payload` is None if it is no longer kept."""
         return cls(
             id=event.uuid,
             event_id=event.uid,
             event_type=event.type,
-            payload=_payload(event) if with_content else {},
+            payload=_EXPIRED if payload is None else payload,
             channels=stored_events.channels(event) or None,
             tags=stored_events.tags(event) or None,
             ordering_key=event.ordering_key,
@@ -97,94 +108,47 @@ class MessageOut(Out):
         )
 
 
-@router.operation("GET", "/app/{app}/msg", READ, {200: ListOut[MessageOut]})
-def list_messages(request: Request, app: str, query: Query[searches.MessageQuery]) -> ListOut[MessageOut]:
+@router.operation("GET", "/app/{app}/msg", Operation.READ_LOG, {200: ListOut[MessageOut]})
+def list_messages(request: Request, app: str, query: Query[lists.MessageQuery]) -> ListOut[MessageOut]:
     """Lists them newest first."""
-    page = searches.messages(auth.application(request, app).pk, query)
-    page = fit_payloads(page, page.rows, with_content=query.with_content)
-    events = load(page.rows, with_content=query.with_content)
-    return page.reply([MessageOut.of(events[pk], with_content=query.with_content) for pk in page.rows if pk in events])
+    page = events.page(request.caller, query.for_log(), query.cursor, with_content=query.with_content)
+    contents = payloads(request.caller, [event.pk for event in page.rows], query.with_content)
+    return lists.reply(page, [MessageOut.of(event, contents.get(event.pk)) for event in page.rows])
 
 
-@router.operation("POST", "/app/{app}/msg", PUBLISH, {202: MessageOut}, stores_reply=False)
+# The event holds the idempotency key. A stored reply would cost a second row, and keep a copy of the payload.
+@router.operation("POST", "/app/{app}/msg", Operation.PUBLISH, {202: MessageOut}, stores_reply=False, finds_app=False)
 def create_message(request: Request, app: str, body: MessageIn, with_content: bool = True) -> MessageOut:
     """Stores the message, and queues it for each of the application's endpoints that subscribes to it."""
-    # The event holds the idempotency key. A stored reply would cost a second row, and keep a copy of the payload.
-    event = stored_events.by_uuid(_publish(request, app, body), with_content=with_content)
-    if event.created_at < clock.now() - replies.LIFETIME:
-        repeats.release_key(event)
-        event = stored_events.by_uuid(_publish(request, app, body), with_content=with_content)
-    return MessageOut.of(event, with_content=with_content)
+
+    def create_application() -> Account:
+        try:
+            applications.enter_or_create(request, app, body.application)
+        except Invalid as invalid:
+            raise Invalid(f"application.{invalid.field}", invalid.problem) from None
+        return request.caller.own_account
+
+    caller, draft = request.caller, _draft(request, app, body)
+    event = publications.publish_message(
+        caller, draft, len(request.body), create_application, with_content=with_content
+    )
+    return MessageOut.of(event, events.payload(caller, event) if with_content else {})
 
 
-@router.operation("GET", ONE, READ, {200: MessageOut})
+@router.operation("GET", ONE, Operation.READ_LOG, {200: MessageOut})
 def get_message(request: Request, app: str, msg: str, with_content: bool = True) -> MessageOut:
-    return MessageOut.of(in_path(request, app, msg), with_content=with_content)
+    event = events.get(request.caller, msg)
+    return MessageOut.of(event, events.payload(request.caller, event) if with_content else {})
 
 
-@router.operation("DELETE", f"{ONE}/content", WRITE, {204: None})
+@router.operation("DELETE", f"{ONE}/content", Operation.DELETE_CONTENT, {204: None})
 def delete_message_content(request: Request, app: str, msg: str) -> None:
     """Deletes the payload and the receivers' replies. Deliveries that still wait are cancelled."""
-    content.delete(in_path(request, app, msg))
+    publications.delete_content(request.caller, msg)
 
 
-def find(account: Account, given: str) -> PublishedEvent:
-    """Finds one of the account's messages by its id or `eventId`."""
-    return stored_events.find(account.pk, given)
-
-
-def in_path(request: Request, app: str, msg: str) -> PublishedEvent:
-    """Finds the message that a request's path names."""
-    return find(auth.application(request, app), msg)
-
-
-def load(event_ids: Collection[int], *, with_content: bool) -> dict[int, PublishedEvent]:
-    """Returns the events by their keys."""
-    events = PublishedEvent.objects.all() if with_content else PublishedEvent.objects.defer("data")
-    return events.in_bulk(event_ids)
-
-
-def fit_payloads(page: Page[int], event_ids: Sequence[int], *, with_content: bool) -> Page[int]:
-    """Ends the page early if the payloads of its rows, whose events are given, are large."""
-    if not with_content:
-        return page
-    sizes = dict(PublishedEvent.objects.filter(pk__in=event_ids).values_list("pk", Length("data")))
-    return page.cut_to_fit([sizes.get(pk) or 0 for pk in event_ids])
-
-
-def _payload(event: PublishedEvent) -> Any:
-    if event.data is None or not stored_events.has_content(event):
-        return _EXPIRED
-    return raw_payloads.as_json(bytes(event.data)) if event.content_type else Verbatim(bytes(event.data).decode())
-
-
-def _publish(request: Request, app: str, body: MessageIn) -> str:
-    """Returns the id of the new event, or of the one that this request repeats."""
-    draft = _draft(request, app, body)
-    try:
-        return group_commit.publish(draft, len(request.body))
-    except UnknownAccount:
-        return _create_application_and_publish(request, app, body.application, draft)
-
-
-@sql.transaction
-def _create_application_and_publish(request: Request, app: str, new: ApplicationIn | None, draft: drafts.Draft) -> str:
-    """Stores both or neither."""
-    return publisher.publish(draft._replace(account=_find_or_create_application(request, app, new).pk))
-
-
-def _find_or_create_application(request: Request, app: str, new: ApplicationIn | None) -> Account:
-    try:
-        return auth.application(request, app)
-    except Account.DoesNotExist:
-        if new is None:
-            raise
-    if Scope.MANAGE not in request.auth.scopes:
-        raise Forbidden(f"The application does not exist, and creating it needs the scope {Scope.MANAGE}")
-    try:
-        return applications.create_at_path(app, new)[0]
-    except Invalid as invalid:
-        raise Invalid(f"application.{invalid.field}", invalid.problem) from None
+def payloads(caller: Caller, keys: Collection[int], with_content: bool) -> dict[int, Any]:
+    return events.payloads(caller, keys) if with_content else {key: {} for key in keys}
 
 
 def _draft(request: Request, app: str, body: MessageIn) -> drafts.Draft:
@@ -202,4 +166,5 @@ def _draft(request: Request, app: str, body: MessageIn) -> drafts.Draft:
         keep_for=body.keep_for(),
         any_type=True,
     )
-    return draft._replace(key_digest=routing.key_digest(request), compares_content=False)
+    key_digest = replies.scoped_digest(routing.key_scope(request), routing.idempotency_key(request))
+    return draft._replace(key_digest=key_digest, compares_content=False)

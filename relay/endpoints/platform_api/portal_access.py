@@ -5,19 +5,22 @@ from typing import Annotated
 
 from pydantic import Field
 
-from relay.endpoints.errors import Forbidden, Invalid
-from relay.endpoints.models import Account
-from relay.endpoints.platform_api import applications, auth
+from relay.endpoints.errors import Invalid
+from relay.endpoints.platform_api import applications
 from relay.endpoints.platform_api.applications import ApplicationIn
-from relay.endpoints.platform_api.auth import ANY_CALLER, MANAGE, Request
-from relay.endpoints.platform_api.routing import Result, Routes
-from relay.endpoints.platform_api.schemas import In, Out
-from relay.endpoints.portal import access
-from relay.endpoints.portal.access import Capability
+from relay.endpoints.platform_api.schemas import (
+    In,
+    Out,
+    PlatformRoutes,
+)
+from relay.endpoints.rest.routing import Request
+from relay.endpoints.services import links
+from relay.endpoints.services.callers import CUSTOMER_CAPABILITIES
+from relay.endpoints.services.permissions import Capability, Operation
 
-router = Routes(tags=["Portal"])
+router = PlatformRoutes(tags=["Portal"])
 
-_MAX_SECONDS = int(access.MAX_LIFETIME.total_seconds())
+_MAX_SECONDS = int(links.MAX_LIFETIME.total_seconds())
 _MAX_DELAY_SECONDS = int(timedelta(days=28).total_seconds())
 
 Label = Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]*$")]
@@ -39,11 +42,13 @@ class PortalAccessIn(In):
     session_id: Label | None = Field(None, description="Lets `expire-all` end only the links of this session.")
 
     def granted(self) -> frozenset[Capability]:
-        usual = access.READ_ONLY if self.read_only else access.DEFAULT
+        usual = links.READ_ONLY if self.read_only else links.DEFAULT
         granted = usual if self.capabilities is None else frozenset(self.capabilities)
         if Capability.VIEW not in granted:
             raise Invalid("capabilities", f"must include {Capability.VIEW}")
-        if self.read_only and not granted.isdisjoint(access.CHANGING):
+        if not granted <= CUSTOMER_CAPABILITIES:
+            raise Invalid("capabilities", f"can hold only {', '.join(sorted(CUSTOMER_CAPABILITIES))}")
+        if self.read_only and not granted.isdisjoint(links.CHANGING):
             raise Invalid("capabilities", "cannot allow changes when readOnly is true")
         if Capability.MANAGE_KEYS in (self.feature_flags or ()) and not self.read_only:
             return granted | {Capability.MANAGE_KEYS}
@@ -60,35 +65,30 @@ class ExpireIn(In):
     session_ids: list[Label] | None = Field(None, max_length=1000, description="By default, every link ends.")
 
 
-@router.operation("POST", "/auth/app-portal-access/{app}", MANAGE, {200: PortalAccessOut})
-def grant_portal_access(request: Request, app: str, body: PortalAccessIn) -> Result:
+@router.operation(
+    "POST", "/auth/app-portal-access/{app}", Operation.OPEN_PORTAL, {200: PortalAccessOut}, finds_app=False
+)
+def grant_portal_access(request: Request, app: str, body: PortalAccessIn) -> PortalAccessOut:
     """Returns a link that opens the application's portal with no password."""
     capabilities = body.granted()
-    try:
-        account = auth.application(request, app)
-    except Account.DoesNotExist:
-        if not body.application:
-            raise
-        account = applications.create_at_path(app, body.application)[0]
-    token = access.grant(
-        account,
+    applications.enter_or_create(request, app, body.application)
+    token = links.grant(
+        request.caller,
         capabilities,
-        lifetime=timedelta(seconds=body.expiry) if body.expiry else access.DEFAULT_LIFETIME,
+        lifetime=timedelta(seconds=body.expiry) if body.expiry else links.DEFAULT_LIFETIME,
         session_id=body.session_id or "",
         feature_flags=body.feature_flags or (),
     )
-    return Result(PortalAccessOut(url=access.link(token, request.build_absolute_uri("/")), token=token), account)
+    return PortalAccessOut(url=links.link(token, request.build_absolute_uri("/")), token=token)
 
 
-@router.operation("POST", "/auth/app/{app}/expire-all", MANAGE, {204: None})
+@router.operation("POST", "/auth/app/{app}/expire-all", Operation.END_LINKS, {204: None})
 def expire_all_portal_links(request: Request, app: str, body: ExpireIn) -> None:
     """Ends the application's portal links. Its API keys stay valid."""
-    access.end_all(auth.application(request, app), body.session_ids or (), timedelta(seconds=body.expiry or 0))
+    links.end_all(request.caller, body.session_ids or (), timedelta(seconds=body.expiry or 0))
 
 
-@router.operation("POST", "/auth/logout", ANY_CALLER, {204: None})
+@router.operation("POST", "/auth/logout", None, {204: None})
 def log_out(request: Request) -> None:
     """Ends the portal token that makes this request."""
-    if not request.auth.portal:
-        raise Forbidden("Only a portal token can log out. Revoke an API key instead")
-    access.end(request.auth.portal)
+    links.end_own(request.caller)

@@ -1,11 +1,8 @@
 """The platform API as a whole, and its OpenAPI page."""
 
+from django.db import connection
 from django.http import HttpRequest, HttpResponse
-from ninja.errors import HttpError, ValidationError
 
-from relay.delivery import sql
-from relay.endpoints.api.bodies import ExactParser
-from relay.endpoints.api.root import Api, DocsPage
 from relay.endpoints.platform_api import (
     api_keys,
     applications,
@@ -17,12 +14,15 @@ from relay.endpoints.platform_api import (
     messages,
     portal_access,
 )
+from relay.endpoints.rest.root import Api
 
 PREFIX = "/api/v1"
 
 api = Api(
+    PREFIX,
+    failures.write_error,
+    is_svix=True,
     title="Platform API",
-    version="1",
     description=(
         "An app manages its customers' endpoints and sends them messages. This is the REST protocol of Svix, so the "
         "`svix` packages work with it. Send the key from `manage.py relay_platform_key --manage` as "
@@ -31,20 +31,15 @@ api = Api(
         "A request can have 1 MiB, and its payload 64 levels of nesting."
     ),
     urls_namespace="platform_api",
-    openapi_url=f"{PREFIX}/openapi.json",
-    docs_url=f"{PREFIX}/docs",
-    docs=DocsPage(),
-    parser=ExactParser(),
 )
 for module in (applications, event_types, endpoints, messages, deliveries, attempts, api_keys, portal_access):
     api.add_router(PREFIX, module.router)
-for kind in (Exception, HttpError, ValidationError):
-    api.add_exception_handler(kind, failures.reply_to_error)
 
 
 @api.api_operation(["HEAD"], f"{PREFIX}/health", include_in_schema=False)
 @api.get(f"{PREFIX}/health", response={204: None}, tags=["Health"], summary="Check health")
 def health(request: HttpRequest) -> HttpResponse:
     """Answers 204, or 503 while the database cannot be reached. It needs no key."""
-    sql.select("SELECT 1")
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
     return HttpResponse(status=204)

@@ -1,13 +1,24 @@
 """The parts that the schemas of all requests and replies share."""
 
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    WithJsonSchema,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from relay.endpoints.errors import Invalid
 from relay.endpoints.formats import values
+from relay.endpoints.rest.routing import Routes
+from relay.endpoints.rest.schemas import add_example
 
 Item = TypeVar("Item")
 
@@ -24,13 +35,6 @@ def _empty_list_as_object(given: Any) -> Any:
     return {} if given == [] else given
 
 
-def _check_usable_in_path(uid: str) -> str:
-    uid = uid.strip()
-    if not uid.strip(".") or not uid.isprintable() or any(character in uid for character in " /\\?#%"):
-        raise ValueError("must be usable in a path: not empty, and with no spaces and none of / \\ ? # %")
-    return uid
-
-
 def _refuse(given: Any) -> None:
     if given is not None:
         raise ValueError("is not supported")
@@ -43,20 +47,38 @@ JsonObject = Annotated[dict[str, Any], BeforeValidator(_empty_list_as_object)]
 StringMap = Annotated[dict[str, str], BeforeValidator(_empty_list_as_object)]
 NullableStringMap = Annotated[dict[str, str | None], BeforeValidator(_empty_list_as_object)]
 Strings = Annotated[list[str], Field(max_length=1000)]
-Uid = Annotated[str, Field(max_length=256, examples=["customer-42"]), AfterValidator(_check_usable_in_path)]
 Unsupported = Annotated[
     Any, BeforeValidator(_refuse), WithJsonSchema({"type": "null", "description": "Not supported."})
 ]
 
 
-class In(BaseModel):
-    """A request's body. An unknown field is refused, since ignoring it would hide a mistake."""
+def _describe_body(schema: dict[str, Any]) -> None:
+    add_example(schema)
+    del schema["additionalProperties"]
+
+
+class OwnIn(BaseModel):
+    """An object that the protocol does not have. No newer client can add to it, so an unknown field is a mistake."""
 
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", strict=True)
 
     def given(self) -> dict[str, Any]:
         """Returns the fields that the request holds, including those that are null."""
         return {name: getattr(self, name) for name in type(self).model_fields if name in self.model_fields_set}
+
+
+class In(OwnIn):
+    """A request's body. An unknown field is ignored, so that a newer client works, unless it is a misspelt one."""
+
+    model_config = ConfigDict(json_schema_extra=_describe_body)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_unknown_fields(cls, body: Any) -> Any:
+        if not isinstance(body, dict):
+            return body
+        known = _spellings(cls)
+        return {name: value for name, value in body.items() if _spelling(name) in known}
 
 
 class Out(BaseModel):
@@ -67,7 +89,7 @@ class Out(BaseModel):
 
 class ListOut(Out, Generic[Item]):
     data: list[Item]
-    iterator: str | None = Field(description="Pass it as `iterator` for the next page.")
+    iterator: str = Field(description="Pass it as `iterator` for the next page. It is never null, for the PHP client.")
     prev_iterator: str | None = Field(description="Pass it as `iterator` for the page before.")
     done: bool = Field(description="True if there is no more in the direction that was asked for.")
 
@@ -85,6 +107,12 @@ class FieldError(Out):
 
 class FieldErrors(Out):
     detail: list[FieldError]
+
+
+class PlatformRoutes(Routes):
+    errors = {**dict.fromkeys((401, 403, 404, 409, 413, 429), Error), 422: FieldErrors}
+    for_accounts = False
+    compares_repeats = False
 
 
 def use_current_name(fields: dict[str, Any], old: str, current: str) -> None:
@@ -105,10 +133,15 @@ def without_nulls(fields: dict[str, Any], *never_empty: str) -> dict[str, Any]:
 
 def uid_from_path(in_path: str, in_body: str | None) -> str:
     """Returns the `uid` for something that is created under the name in its path."""
-    try:
-        uid = _check_usable_in_path(in_path)
-    except ValueError as error:
-        raise Invalid("uid", str(error)) from None
-    if in_body not in (None, uid):
+    if in_body is not None and values.reference(in_body, "uid") != values.reference(in_path, "uid"):
         raise Invalid("uid", "differs from the one in the path, which does not exist yet")
-    return uid
+    return in_path
+
+
+@cache
+def _spellings(schema: type[In]) -> set[str]:
+    return set(map(_spelling, schema.model_fields))
+
+
+def _spelling(name: str) -> str:
+    return name.lower().replace("_", "").removesuffix("s")

@@ -82,9 +82,14 @@ def create(
     return created
 
 
-def change(caller: Caller, name: EndpointName, given: Mapping[str, Any]) -> Endpoint:
-    """Changes only the given fields. With a new URL, what waits for a retry is sent at once."""
+def change(caller: Caller, name: EndpointName, given: Mapping[str, Any], *, resets_failures: bool = False) -> Endpoint:
+    """Changes only the given fields. With a new URL, what waits for a retry is sent at once.
+
+    `enabled` for an endpoint that is on already does nothing, unless it is meant to reset the count of failures.
+    """
     endpoint = caller.authorize(Operation.CHANGE_ENDPOINT).endpoint(name)
+    if endpoint.enabled and given.get("enabled") is True and not resets_failures:
+        given = {field: value for field, value in given.items() if field != "enabled"}
     if given.get("url", endpoint.url) != endpoint.url:
         caller.authorize(Operation.CHANGE_URL)
     before = copy(endpoint)

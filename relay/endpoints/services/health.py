@@ -1,22 +1,33 @@
 """How an endpoint is doing."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
+from typing import NamedTuple
 
 from django.db.models import Count, Q
 
+from relay.delivery import clock
 from relay.delivery.history.index_hints import using_index
 from relay.delivery.models import Attempt, Delivery, Queued, State
 from relay.delivery.queue import throttles
+from relay.endpoints.errors import Invalid
 from relay.endpoints.models import Endpoint
 from relay.endpoints.services import limits
 from relay.endpoints.services.callers import Caller, EndpointName
 from relay.endpoints.services.log import attempts, queries, statuses
 from relay.endpoints.services.log.statuses import Status
 from relay.endpoints.services.permissions import Operation
+from relay.operations.paging import EPOCH
 
 _RECENT = 20
+_USUAL_PERIOD = timedelta(days=28)
+
+
+class Counts(NamedTuple):
+    by_status: dict[Status, int]
+    is_partial: bool
+    """A count stopped at `limits.MAX_COUNT`."""
 
 
 @dataclass
@@ -67,9 +78,13 @@ class Health:
         return throttles.blocked([self.endpoint.destination])
 
 
-def count_statuses(caller: Caller, name: EndpointName, since: datetime, until: datetime) -> dict[Status, int]:
+def count_statuses(caller: Caller, name: EndpointName, since: datetime | None, until: datetime | None) -> Counts:
     """Counts the deliveries that ended between these times, and those queued between them that have not."""
     destination = caller.authorize(Operation.READ_LOG).endpoint(name).destination
+    if since and until and until < since:
+        raise Invalid("until", "is earlier than since")
+    until = until or clock.now()
+    since = since or max(until, EPOCH) - _USUAL_PERIOD
     counts = dict.fromkeys(Status, 0)
     for status in counts.keys() - statuses.PENDING:
         for state in statuses.states([status]):
@@ -79,4 +94,7 @@ def count_statuses(caller: Caller, name: EndpointName, since: datetime, until: d
     in_period = Q(queued_at__range=(since, until))
     totals = {status.value: Count("pk", filter=in_period & Q(status=status.value)) for status in statuses.PENDING}
     pending = limits.bounded(caller, queued).aggregate(**totals)
-    return counts | {Status(name): count for name, count in pending.items()}
+    is_partial = caller.is_customer and (
+        max(counts.values()) >= limits.MAX_COUNT or queued[limits.MAX_COUNT :].exists()
+    )
+    return Counts(counts | {Status(name): count for name, count in pending.items()}, is_partial)

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.crypto import get_random_string
 
 from relay.delivery import clock
+from relay.endpoints.accounts import keys
 from relay.endpoints.errors import Forbidden
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import PortalAccess
@@ -66,6 +67,15 @@ def local_link(token: str) -> str:
 def find(token: str) -> PortalAccess | None:
     """Returns the token's link, even if it has ended."""
     return PortalAccess.objects.select_related("account", "operator").filter(digest=digest(token)).first()
+
+
+def find_caller(token: str) -> Caller | None:
+    """Returns who sends this key or portal token to an API, or None if it is not valid now."""
+    if key := keys.find(token):
+        return Caller.of_key(key, token)
+    found = find(token) if token.startswith(TOKEN_PREFIX) else None
+    # An operator's token works only in the portal.
+    return Caller.of_link(found, "API") if found and not found.operator else None
 
 
 def end_own(caller: Caller) -> None:

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
+from math import ceil
 from typing import Generic, NamedTuple, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -19,6 +20,7 @@ BACKWARD = "-"
 """An iterator that starts so asks for the page before its place. Alone, it asks for the last page."""
 SEARCH_LIMIT = 1000
 """For a filter that no index serves, one page checks about this many rows."""
+_MAX_SHARES = 25
 
 
 class Cursor(NamedTuple):
@@ -69,6 +71,11 @@ def read(
 def of_table(rows: QuerySet[ModelRow], cursor: Cursor, *, ascending: bool = True) -> Page[ModelRow]:
     """Reads one page of a small table, in order of id."""
     return read(Search([rows]), cursor, rows.in_bulk, ascending=ascending)
+
+
+def window(ranges: Sequence[object]) -> int:
+    """Shares the rows that one page may check among the ranges of a search."""
+    return ceil(SEARCH_LIMIT / min(len(ranges) or 1, _MAX_SHARES))
 
 
 def _count_fitting(ids: Sequence[int], sizes: Mapping[int, int | None]) -> int:

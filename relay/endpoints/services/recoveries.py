@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from relay.delivery import clock, sql
 from relay.delivery.history.index_hints import using_index
+from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, Queued, ReplayJob, State
 from relay.delivery.queue import ordering
 from relay.delivery.replays import recovery, replay_jobs
@@ -112,7 +113,10 @@ def start(
 ) -> ReplayJob:
     """Has a worker recover the endpoint. With `shown`, it raises `CountChanged` unless that many have failed."""
     endpoint = sends.begin(caller, Operation.RECOVER, name)
-    _require_none_running(endpoint)
+    running = _running(endpoint)
+    if running and _covers(caller, running, since, until):
+        return running
+    _require_none(running)
     counted = preview(caller, endpoint.pk, since, until)
     if shown not in (None, counted.failed):
         raise CountChanged(_("The number of failed deliveries has changed"))
@@ -142,7 +146,7 @@ def start_missing(
     It counts as a recovery. With `shown`, it raises `CountChanged` unless there are that many events.
     """
     endpoint = sends.begin(caller, Operation.RECOVER, name)
-    _require_none_running(endpoint)
+    _require_none(_running(endpoint))
     counted = preview_missing(caller, endpoint.pk, since, until)
     if shown not in (None, counted.events):
         raise CountChanged(_("The number of events has changed"))
@@ -162,10 +166,22 @@ def progress(caller: Caller, name: EndpointName, job_id: int) -> Progress:
     return Progress(job, waiting, results.delivered, dict(results.failed_again), not_sent)
 
 
-def _require_none_running(endpoint: Endpoint) -> None:
+def _running(endpoint: Endpoint) -> ReplayJob | None:
     """Locks the endpoint, so that of two requests only one starts a job."""
     Endpoint.objects.select_for_update().values_list("pk").get(pk=endpoint.pk)
-    if recovery.is_running(endpoint.destination):
+    return ReplayJob.objects.filter(finished_at=None, destinations=endpoint.destination).first()
+
+
+def _covers(caller: Caller, job: ReplayJob, since: datetime, until: datetime | None) -> bool:
+    """Whether a job that is under way does all that a new recovery would, as when a request is repeated."""
+    if job.recovery_stage != recovery.FAILED or since < job.since:
+        return False
+    later = preview(caller, number_of(job.destinations), min(job.until, until or job.until), until)
+    return not later.failed and not later.retrying
+
+
+def _require_none(running: ReplayJob | None) -> None:
+    if running:
         raise Conflict(_("A recovery of this endpoint is under way. Try again when it has ended"), "recovery_running")
 
 

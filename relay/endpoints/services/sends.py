@@ -59,9 +59,11 @@ def example(caller: Caller, name: EndpointName, event_type: str, payload: Mappin
 
 
 @sql.transaction
-def resend(caller: Caller, delivery_id: str) -> Entry:
+def resend(caller: Caller, delivery_id: str, endpoint_id: int | None = None) -> Entry:
     """Sends a delivery again, with the same id and body. One that is waiting has its next attempt now."""
     entry = deliveries.get(caller, delivery_id, Operation.RESEND)
+    if endpoint_id not in (None, entry.endpoint.pk):
+        raise Delivery.DoesNotExist
     begin(caller, Operation.RESEND, entry.endpoint.pk)
     return _send_again(caller, entry.delivery)
 

@@ -4,9 +4,10 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
 
-from relay.endpoints.accounts import keys
 from relay.endpoints.errors import Refusal
-from relay.endpoints.models import ApiKey, Scope
+from relay.endpoints.models import Scope
+from relay.endpoints.services import api_keys
+from relay.endpoints.services.callers import Caller
 
 
 class Command(BaseCommand):
@@ -22,7 +23,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, name: str, manage: bool, **options: Any) -> None:
         scopes = [Scope.PUBLISH, Scope.MANAGE] if manage else [Scope.PUBLISH]
         try:
-            text = keys.issue(ApiKey(name=name, scopes=scopes))
+            text = api_keys.issue(Caller.of_command(), name, scopes).text
         except Refusal as refusal:
             raise CommandError(refusal) from None
         self.stdout.write(json.dumps({"api_key": text}))

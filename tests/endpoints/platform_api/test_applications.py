@@ -3,7 +3,6 @@ from types import SimpleNamespace
 import pytest
 
 from relay.endpoints import checks
-from relay.endpoints.accounts import registry
 from relay.endpoints.models import Account, StoredReply
 from tests.endpoints.app import together
 from tests.endpoints.platform_api.calls import ApiCaller, Platform
@@ -42,13 +41,6 @@ def test_an_application_with_no_uid_does_not_take_a_number_that_the_app_uses_lat
     assert nameless["uid"] is None
     numbered = platform.expect(201, "POST", "/app?get_if_exists=true", {"name": "B", "uid": str(nameless["accountId"])})
     assert numbered["id"] != nameless["id"]
-
-
-def test_a_default_reference_gives_way_to_one_that_is_taken(platform):
-    last = platform.application()["accountId"]
-    platform.expect(200, "PATCH", "/app/acme", {"uid": str(last + 1)})
-    assert registry.create({"name": "Next"}).reference == f"app_{last + 1}"
-    assert registry.create({"name": "Last"}).reference == str(last + 2)
 
 
 @pytest.mark.mysql
@@ -100,7 +92,7 @@ def test_put_creates_and_replaces_and_patch_changes_only_what_it_names(platform)
         ("brand", "A\r\nB"),
         ("language", "xx"),
         ("endpointCap", 10**9),
-        ("colour", "red"),
+        ("Throttle_Rates", 1),
     ],
     ids=lambda value: ascii(value)[:20],
 )

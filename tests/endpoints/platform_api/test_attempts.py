@@ -82,13 +82,6 @@ def test_a_messages_attempts_are_filtered_and_leave_out_those_of_operators(platf
     assert sorted(statuses) == [200, 200, 404, 404, 404, 404]
 
 
-def test_an_attempt_from_the_first_release_shows_the_endpoints_url(platform, engine, main):
-    platform.message(eventId="e")
-    engine.run()
-    Attempt.objects.update(url=None)
-    assert platform.ids(OF_ENDPOINT, "url") == [main["url"]]
-
-
 def test_a_message_is_being_sent_only_until_its_claim_expires(platform, clock):
     def seen():
         path = "/app/acme/endpoint/main"

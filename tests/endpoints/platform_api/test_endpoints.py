@@ -90,7 +90,9 @@ def test_a_bad_rotation_names_the_protocols_field(platform):
     assert platform.refused("POST", rotate, {"key": "!"}).startswith("body.key")
     assert platform.refused("POST", rotate, {"gracePeriodSeconds": 10**7}).startswith("body.gracePeriodSeconds")
     assert platform.get(f"{PATH}/secret") == {"key": SECRET}
-    assert platform.expect(200, "POST", rotate) == platform.get(f"{PATH}/secret") != {"key": SECRET}
+    assert platform.expect(204, "POST", rotate, **{"User-Agent": "svix-libs/2.6.2/python"}) is None
+    rotated = platform.expect(200, "POST", rotate, **{"User-Agent": "svix-libs/2.10.0/python"})
+    assert rotated == platform.get(f"{PATH}/secret") != {"key": SECRET}
 
 
 def test_an_empty_list_of_types_does_not_subscribe_to_everything(platform):

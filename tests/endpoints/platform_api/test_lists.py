@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from relay.endpoints.platform_api import paging, timeline
+from relay.endpoints.services import paging
 
 MAIN = "/app/acme/endpoint/main"
 STATUSES = [200, 200, 200, 204, 404, 500, 503]
@@ -53,6 +53,10 @@ def check(platform, path, filters, items):
             continue
         expected = [item["id"] for item in items if all(filters[each](item) for each in chosen)]
         query["limit"] = 7
+        if "after" in query and "before" not in query:  # the first page has the oldest
+            newer = list(pages(platform, path, query, following="prevIterator"))
+            assert [item["id"] for page in reversed(newer) for item in page["data"]] == expected, query
+            continue
         forward = list(pages(platform, path, query))
         assert [item["id"] for page in forward for item in page["data"]] == expected, query
         if len(chosen) < 2 and (last := forward[-1])["prevIterator"]:
@@ -74,13 +78,13 @@ def message_filters(items, message=lambda item: item):
 
 @pytest.mark.parametrize("search_limit", [4, 1000])
 def test_filters_and_paging_agree_with_a_plain_search(platform, history, monkeypatch, search_limit):
-    monkeypatch.setattr(timeline, "SEARCH_LIMIT", search_limit)
+    monkeypatch.setattr(paging, "SEARCH_LIMIT", search_limit)
     check(platform, "/app/acme/msg", message_filters(history), history)
 
     sent = [each for each in history if each["eventType"] != "user.new"]
     by_status = {
         ("status", 0): lambda item: item["payload"]["status"] < 300,
-        ("status", 1): lambda item: item["payload"]["status"] >= 300,
+        ("status", 3): lambda item: item["payload"]["status"] >= 300,
     }
     check(platform, f"{MAIN}/msg", message_filters(sent) | by_status, sent)
 
@@ -99,7 +103,7 @@ def test_filters_and_paging_agree_with_a_plain_search(platform, history, monkeyp
 
 
 def test_a_page_ends_early_when_payloads_are_large(platform, monkeypatch):
-    monkeypatch.setattr(paging, "MAX_PAGE_BYTES", 2500)
+    monkeypatch.setattr(paging, "MAX_BYTES", 2500)
     platform.application()
     platform.endpoint()
     for _ in range(7):

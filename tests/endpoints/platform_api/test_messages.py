@@ -51,7 +51,7 @@ def test_an_event_id_is_unique_within_its_application(platform):
         ({"transformationsParams": {"rawPayload": "x", "headers": {"content-type": ""}}}, "transformationsParams"),
         ({"payloadRetentionPeriod": 0}, "payloadRetentionPeriod"),
         ({"payloadRetentionPeriod": 2, "payloadRetentionHours": 1}, "payloadRetentionHours"),
-        ({"nonesuch": 1}, "nonesuch"),
+        ({"channel": "jp"}, "channel"),
         ({"application": {"name": " "}}, "application.name"),
         ({"application": {"name": "New", "uid": "another"}}, "application.uid"),
     ],
@@ -128,8 +128,8 @@ def test_a_message_shows_its_status_at_each_endpoint(platform, engine, receiver,
     engine.run()
     listed = {each["uid"]: each for each in platform.get(f"{MESSAGES}/e/endpoint")["data"]}
     statuses = {uid: (each["statusText"], each["nextAttempt"] is not None) for uid, each in listed.items()}
-    assert statuses == {"main": ("success", False), "failing": ("pending", True), "off": ("fail", False)}
-    nothing = dict.fromkeys(("success", "pending", "sending", "fail", "canceled"), 0)
+    assert statuses == {"main": ("success", False), "failing": ("sending", True), "off": ("fail", False)}
+    nothing = dict.fromkeys(("success", "pending", "sending", "fail", "canceled", "partial"), 0)
     for uid, (status, _) in statuses.items():
         assert platform.get(f"/app/acme/endpoint/{uid}/stats") == nothing | {status: 1}
     assert platform.get(f"{MAIN}/stats?until={(clock() - timedelta(hours=1)):%FT%TZ}") == nothing
@@ -151,7 +151,7 @@ def test_an_example_goes_to_one_endpoint(platform, engine, receiver):
     assert "no example" in platform.refused("POST", f"{MAIN}/send-example", example)
     platform.expect(200, "PATCH", "/event-type/order.paid", {"schemas": {"1": {"examples": [{"n": 0}, {"n": 1}]}}})
     for fields in ({}, {"exampleIndex": 1}, {"payload": {"n": 2}}):
-        platform.expect(202, "POST", f"{MAIN}/send-example", example | fields)
+        platform.expect(200, "POST", f"{MAIN}/send-example", example | fields)
         engine.run()
     assert [(request.target, request.json["n"]) for request in receiver.requests] == [("/main", n) for n in range(3)]
     assert "exampleIndex" in platform.refused("POST", f"{MAIN}/send-example", example | {"exampleIndex": 2})

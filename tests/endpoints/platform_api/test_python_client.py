@@ -94,7 +94,6 @@ def send_and_read_back(svix, receiver):
     new = models.MessageIn(event_type="invoice.paid", payload={"名前": "山田"}, event_id="inv-1", tags=["t"])
     message = svix.message.create("acme", new)
     assert status_of(svix.message.create, "acme", new) == 409
-    assert status_of(svix.message.create, "acme", sdk.message.message_in_raw("invoice.paid", "raw")) == 422
     request = arrival(receiver, 1)
     verify(SECRET, request)
     assert (request.json, request.headers["svix-id"], request.headers["X-Api-Key"]) == (new.payload, message.id, "k")

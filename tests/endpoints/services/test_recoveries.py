@@ -72,7 +72,8 @@ def test_an_endpoint_has_one_recovery_at_a_time_and_accounts_take_turns(app, cus
             hook = owner.register()
             miss(app, owner, hook)
             recoveries.start(Caller.of_key(owner.key_row, ""), hook.id, since)
+    assert recoveries.start(Caller.of_key(other.key_row, ""), hook.id, since) == ReplayJob.objects.last()
     with pytest.raises(Conflict, match="under way"):
-        recoveries.start(Caller.of_key(other.key_row, ""), hook.id, since)
+        recoveries.start(Caller.of_key(other.key_row, ""), hook.id, since - timedelta(days=1))
     replay_jobs.advance_all()
     assert list(ReplayJob.objects.order_by("pk").values_list("queued", flat=True)) == [1, 0, 0, 1]

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from datetime import datetime
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 
+from relay.delivery.causes import error_code
 from relay.delivery.history.index_hints import using_index
 from relay.delivery.integration.channel import destination_name, number_of
 from relay.delivery.models import Attempt, Delivery
@@ -15,7 +18,7 @@ from relay.endpoints.services import paging
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log import events, queries
 from relay.endpoints.services.log.queries import Query
-from relay.endpoints.services.paging import SEARCH_LIMIT, Cursor, Page
+from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
 from relay.operations.paging import Search
 
@@ -31,8 +34,23 @@ class Entry(NamedTuple):
     event: PublishedEvent
 
 
+class Summary(NamedTuple):
+    at: datetime
+    duration_ms: int
+    status: int | None
+    error: str | None
+
+
+def in_http_classes(classes: Collection[int] | None) -> Q:
+    """Returns the condition for classes of HTTP status such as 500. The class 0 is no reply, and None is all."""
+    if classes is None:
+        return Q()
+    conditions = [Q(http_status__range=(each, each + 99)) if each else Q(http_status=None) for each in classes]
+    return Q(*conditions, _connector=Q.OR) or Q(pk=0)
+
+
 def of_endpoint(caller: Caller, endpoint: Endpoint, query: Query, http_status: Q, cursor: Cursor) -> Page[Entry]:
-    """Lists an endpoint's attempts, newest first. `http_status` is a condition on that column."""
+    """Lists an endpoint's attempts, newest first. `http_status` comes from `in_http_classes`."""
     account, destination = caller.authorize(Operation.READ_LOG).own_account, endpoint.destination
     keys = queries.if_few(query.event_ranges(account.pk), "key") if query.narrows_events else None
     if keys is not None:
@@ -65,15 +83,15 @@ def of_delivery(caller: Caller, delivery: Delivery, cursor: Cursor) -> Page[Atte
     return paging.read(Search([Attempt.objects.filter(delivery=delivery)]), cursor, partial(load, caller))
 
 
-def histories(deliveries: Collection[Delivery]) -> dict[int, list[Any]]:
-    """Returns the time, duration, HTTP status and cause of each delivery's latest attempts, oldest first."""
-    rows = Attempt.objects.values_list("delivery_id", "started_at", "milliseconds", "http_status", "cause", named=True)
-    found = defaultdict(list)
-    short = [delivery.pk for delivery in deliveries if delivery.attempts <= HISTORY_LENGTH]
-    for attempt in rows.filter(delivery__in=short).order_by("pk"):
-        found[attempt.delivery_id].append(attempt)
-    for pk in {delivery.pk for delivery in deliveries}.difference(short):
-        found[pk] = list(rows.filter(delivery=pk).order_by("-pk")[:HISTORY_LENGTH])[::-1]
+def histories(deliveries: Collection[Delivery]) -> dict[int, list[Summary]]:
+    """Returns the latest attempts of deliveries that the caller has read, oldest first."""
+    newest_first = Attempt.objects.order_by("-pk")
+    rows = newest_first.values_list("delivery_id", "started_at", "milliseconds", "http_status", "cause")
+    batches = [rows.filter(delivery__in=[each for each in deliveries if each.attempts <= HISTORY_LENGTH])]
+    batches += [rows.filter(delivery=each)[:HISTORY_LENGTH] for each in deliveries if each.attempts > HISTORY_LENGTH]
+    found: dict[int, list[Summary]] = defaultdict(list)
+    for delivery, at, milliseconds, status, cause in chain(*batches):
+        found[delivery].insert(0, Summary(at, milliseconds, status, error_code(cause) or None))
     return found
 
 
@@ -110,7 +128,7 @@ def _of_deliveries(
 
 def _page(caller: Caller, ranges: list[QuerySet[Attempt]], unindexed: Q, query: Query, cursor: Cursor) -> Page[Entry]:
     search = Search(
-        [rows.filter(query.in_period("started_at")) for rows in ranges], "started_at", unindexed, SEARCH_LIMIT
+        [rows.filter(query.in_period("started_at")) for rows in ranges], "started_at", unindexed, paging.SEARCH_LIMIT
     )
     return paging.read(search, events.start(query, cursor), partial(_entries, caller))
 

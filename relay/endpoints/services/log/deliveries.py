@@ -24,13 +24,12 @@ from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log import attempts, events, queries, statuses
 from relay.endpoints.services.log.queries import Query
 from relay.endpoints.services.log.statuses import Status
-from relay.endpoints.services.paging import SEARCH_LIMIT, Cursor, Page
+from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
 from relay.operations.paging import Position, Search
 from relay.text import tidy
 
 _RECENT = timedelta(days=30)
-_MAX_SORTED = 10 * SEARCH_LIMIT
 # What one attempt of a delivery's history counts for, towards the size of a page.
 _ATTEMPT_BYTES = 4096
 
@@ -117,7 +116,7 @@ def page(caller: Caller, listed: Sequence[Endpoint], query: Query, cursor: Curso
     in_states = _in_states(destinations, query)
     ranges = [rows.filter(finished_at__isnull=is_new) for rows in in_states for is_new in (True, False)]
     conditions = query.has_status() & query.has_type("event_type") & query.has_failed()
-    found = Search(ranges, "finished_at", conditions, _window(ranges))
+    found = Search(ranges, "finished_at", conditions, paging.window(ranges))
     return paging.read(found, cursor, partial(_load_ids, caller))
 
 
@@ -130,9 +129,11 @@ def recent(caller: Caller, endpoint: Endpoint, query: Query, size: int, before_i
     cursor = Cursor(size, Position(start.pk, start.pk).token if start else "")
     by_id = _by_id(caller, [endpoint.destination], query)
     found = paging.read(by_id, cursor, partial(_load_ids, caller), _sizes_with_history)
-    last = None if found.done else log.filter(pk=by_id.position(found.next).pk, created_at__gte=oldest).first()
+    last = None if found.done else log.filter(pk=by_id.position(found.next).pk).first()
+    following = last and _log(endpoint.destination).filter(pk__lt=last.pk).order_by("pk").last()
+    next_id = last.uuid if last and following and following.created_at >= oldest else ""
     entries = [entry for entry in found.rows if entry.delivery.created_at >= oldest]
-    return Page(entries, last.uuid if last else "", done=not last)
+    return Page(entries, next_id, done=not next_id)
 
 
 def by_event(caller: Caller, endpoint: Endpoint, query: Query, cursor: Cursor, *, with_content: bool) -> Page[Entry]:
@@ -220,9 +221,9 @@ def _by_id(caller: Caller, destinations: Sequence[str], query: Query) -> Search:
     if query.types and (keys := queries.if_few(query.event_ranges(account.pk), "key")) is not None:
         return Search([queries.deliveries_of_events(keys).filter(conditions, destination__in=destinations)])
     ranges = _in_states(destinations, query)
-    if not ranges or any(rows[_MAX_SORTED:].exists() for rows in ranges):
+    if not ranges or any(rows[5 * paging.SEARCH_LIMIT :].exists() for rows in ranges):
         ranges = list(map(_log, destinations))
-    return Search(ranges, "pk", conditions, _window(ranges))
+    return Search(ranges, "pk", conditions, paging.window(ranges))
 
 
 def _log(destination: str) -> QuerySet[Delivery]:
@@ -232,11 +233,6 @@ def _log(destination: str) -> QuerySet[Delivery]:
 def _in_states(destinations: Sequence[str], query: Query) -> list[QuerySet[Delivery]]:
     states = statuses.states(query.statuses)
     return [queries.deliveries_in_state(destination, state) for destination in destinations for state in states]
-
-
-def _window(ranges: Sequence[object]) -> int:
-    """Shares the rows that one page may check among the ranges."""
-    return max(2 * SEARCH_LIMIT // (len(ranges) or 1), paging.MAX_SIZE + 1)
 
 
 def _is_place_of_event(cursor: Cursor) -> bool:

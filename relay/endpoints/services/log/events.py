@@ -13,7 +13,7 @@ from relay.endpoints.publishing import listings, stored_events
 from relay.endpoints.services import paging
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log.queries import Query, deliveries_of_events
-from relay.endpoints.services.paging import SEARCH_LIMIT, Cursor, Page
+from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
 from relay.operations.paging import Search, non_empty
 
@@ -38,7 +38,7 @@ def search(caller: Caller, query: Query, condition: Q | None = None, among: Coll
     if among is not None or (query.channel and query.tag):
         unindexed &= query.event_matches(account.pk, "key")
     in_period = [rows.filter(query.in_period("created_at")) for rows in ranges]
-    return Search(in_period, "created_at", unindexed, max(SEARCH_LIMIT // len(ranges), paging.MAX_SIZE + 1), "key")
+    return Search(in_period, "created_at", unindexed, paging.window(ranges), "key")
 
 
 def start(query: Query, cursor: Cursor) -> Cursor:
@@ -72,7 +72,7 @@ def payload(caller: Caller, event: PublishedEvent) -> Any:
 def listed_messages(caller: Caller, cursor: Cursor, tracking_id: str, **filters: Any) -> Page[ListedMessage]:
     """Lists a gateway's messages, newest first. The filters are `delivered` and `at__gte`."""
     rows = listings.find(caller.authorize(Operation.READ_LOG).own_account.pk, tracking_id)
-    return paging.read(Search([rows], "pk", non_empty(**filters), 5 * SEARCH_LIMIT), cursor, rows.in_bulk)
+    return paging.read(Search([rows], "pk", non_empty(**filters), 5 * paging.SEARCH_LIMIT), cursor, rows.in_bulk)
 
 
 def _as_sent(account: Account, event: PublishedEvent) -> bytes:

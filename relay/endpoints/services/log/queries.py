@@ -14,9 +14,9 @@ from relay.delivery.models import Delivery, State
 from relay.delivery.replays import recovery
 from relay.endpoints.models import SOURCE, EventLabel, PublishedEvent
 from relay.endpoints.publishing import labels
+from relay.endpoints.services import paging
 from relay.endpoints.services.log import statuses
 from relay.endpoints.services.log.statuses import Status
-from relay.endpoints.services.paging import SEARCH_LIMIT
 from relay.operations.paging import non_empty
 
 
@@ -79,8 +79,8 @@ def if_few(ranges: Sequence[QuerySet[Any]], column: str) -> list[int] | None:
     """Returns this column of all rows in the ranges, or None if they are too many to search in one request."""
     found: list[int] = []
     for rows in ranges:
-        found += rows.values_list(column, flat=True)[: SEARCH_LIMIT + 1 - len(found)]
-    return found if len(found) <= SEARCH_LIMIT else None
+        found += rows.values_list(column, flat=True)[: paging.SEARCH_LIMIT + 1 - len(found)]
+    return found if len(found) <= paging.SEARCH_LIMIT else None
 
 
 def deliveries_of_events(keys: Collection[int]) -> QuerySet[Delivery]:

@@ -1,10 +1,12 @@
-"""Reading and writing the bodies of requests and replies."""
+"""Reading the bodies of requests."""
 
+import zlib
+from gzip import GzipFile
+from io import BytesIO
 from typing import Any
 
 from django.http import HttpRequest
 from ninja.parser import Parser
-from ninja.renderers import JSONRenderer
 
 from relay.endpoints.errors import Invalid, TooLarge
 from relay.endpoints.formats import exact_json
@@ -28,10 +30,29 @@ def read(request: HttpRequest, max_bytes: int = MIB) -> None:
             # A client that is still sending would see a reset connection, and never the reply.
             for _ in range(_MAX_DISCARDED // _PIECE if size <= _MAX_DISCARDED else 0):
                 stream.read(_PIECE)
-            raise TooLarge(f"body: a request can have at most {max_bytes // MIB} MiB ({max_bytes:,} bytes)")
+            raise _too_large(max_bytes)
     except OSError:
         raise Invalid("body", "broke off before its end") from None
-    request._body = raw or b"{}"
+    request._body = _unpacked(raw, request.META.get("HTTP_CONTENT_ENCODING", ""), max_bytes) or b"{}"
+
+
+def _unpacked(raw: bytes, encoding: str, max_bytes: int) -> bytes:
+    encoding = encoding.strip().lower()
+    if not raw or encoding in ("", "identity"):
+        return raw
+    if encoding not in ("gzip", "x-gzip"):
+        raise Invalid("Content-Encoding", "must be gzip, or be left out")
+    try:
+        unpacked = GzipFile(fileobj=BytesIO(raw)).read(max_bytes + 1)
+    except (OSError, EOFError, zlib.error):
+        raise Invalid("body", "is not valid gzip, which its Content-Encoding names") from None
+    if len(unpacked) > max_bytes:
+        raise _too_large(max_bytes)
+    return unpacked
+
+
+def _too_large(max_bytes: int) -> TooLarge:
+    return TooLarge(f"body: a request can have at most {max_bytes // MIB} MiB ({max_bytes:,} bytes)")
 
 
 def parse(request: HttpRequest) -> dict[str, Any]:
@@ -48,8 +69,3 @@ def parse(request: HttpRequest) -> dict[str, Any]:
 class ExactParser(Parser):
     def parse_body(self, request: HttpRequest) -> dict[str, Any]:
         return parse(request)
-
-
-class ExactRenderer(JSONRenderer):
-    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
-        return exact_json.dumps(data)

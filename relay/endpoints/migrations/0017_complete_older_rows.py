@@ -1,0 +1,75 @@
+"""Gives rows from earlier releases what the code now expects of every row."""
+
+import re
+import unicodedata
+from hashlib import sha256
+from typing import Any
+
+from django.db import migrations, models
+from django.utils import timezone
+
+import relay.endpoints.models.accounts
+
+BATCH = 1000
+
+
+def fill_attempt_urls(apps: Any, schema_editor: Any) -> None:
+    """Version 1.0 stored no URL with an attempt, so its endpoint's present one is the best that is known."""
+    using = schema_editor.connection.alias
+    attempts = apps.get_model("delivery", "Attempt").objects.using(using)
+    for pk, url in apps.get_model("endpoints", "Endpoint").objects.using(using).values_list("pk", "url"):
+        own = attempts.filter(destination=f"endpoint:{pk}").order_by("-started_at")
+        # Those without one are the oldest. The very oldest is filled last, so an interrupted run starts again.
+        if own.values_list("url", flat=True).last() is not None:
+            continue
+        rest = own.filter(url=None)
+        while batch := list(rest.values_list("pk", "started_at")[:BATCH]):
+            attempts.filter(pk__in=[attempt for attempt, _ in batch]).update(url=url)
+            rest = own.filter(url=None, started_at__lte=batch[-1][1])
+
+
+def clean_references(apps: Any, schema_editor: Any) -> None:
+    """Removes invisible characters, as every way in now does. `relay_check` names one that would then be another's."""
+    accounts = apps.get_model("endpoints", "Account").objects.using(schema_editor.connection.alias)
+    stored = dict(accounts.order_by("pk").values_list("pk", "reference"))
+    taken = set(stored.values())
+    for pk, reference in stored.items():
+        spaced = re.sub(r"\s", " ", re.sub("[\u115f\u1160\u3164\uffa0\u2800]", "", reference))
+        clean = "".join(each for each in spaced if unicodedata.category(each) != "Cf").strip() or f"app_{pk}"
+        if clean not in taken:
+            taken.add(clean)
+            accounts.filter(pk=pk).update(reference=clean, reference_digest=sha256(clean.encode()).hexdigest())
+
+
+def date_event_types(apps: Any, schema_editor: Any) -> None:
+    types = apps.get_model("endpoints", "EventType").objects.using(schema_editor.connection.alias)
+    types.filter(created_at=None).update(created_at=timezone.now())
+
+
+class Migration(migrations.Migration):
+    atomic = False
+    dependencies = [("endpoints", "0016_last_use_of_keys"), ("delivery", "0004_fill_new_columns")]
+
+    operations = [
+        migrations.RunPython(fill_attempt_urls, migrations.RunPython.noop),
+        migrations.RunPython(clean_references, migrations.RunPython.noop),
+        migrations.RunPython(date_event_types, migrations.RunPython.noop),
+        migrations.AlterField(
+            "eventtype",
+            "created_at",
+            models.DateTimeField(
+                default=relay.endpoints.models.accounts.now, editable=False, verbose_name="created at"
+            ),
+        ),
+        migrations.AlterField(
+            "account",
+            "reference",
+            models.CharField(
+                blank=True,
+                db_index=True,
+                help_text="Your app's own id for it. If empty, app_ and the account's id.",
+                max_length=190,
+                verbose_name="reference",
+            ),
+        ),
+    ]
