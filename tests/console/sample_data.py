@@ -28,6 +28,7 @@ def fill(app, host, engine, clock):
     exhaust(engine, clock)
 
     recoverable.patch(enabled=True)
+    customer.register("/added-later")
     host.change(1, notify_is_enabled=1, notify_endpoint_url=receiver.url("/ok"))
     host.add_callbacks(12)
     engine.run()

@@ -187,7 +187,7 @@ def _queue_batch(pk: int, channels: Mapping[str, Channel]) -> int:
     if is_last:
         job.finished_at = job.stepped_at
     job.save()
-    return len(batch) if is_last else max(len(batch), 1)
+    return max(len(batch), 1) if job.recovery_stage else len(batch)
 
 
 def _take_batch(job: ReplayJob) -> list[int]:

@@ -1,5 +1,5 @@
 """The admin pages for accounts, endpoints and events. Importing a module registers its pages."""
 
-from relay.endpoints.admin import accounts, endpoints, event_types, events, keys, outbox
+from relay.endpoints.admin import accounts, endpoints, event_types, events, keys, outbox, usage
 
-__all__ = ["accounts", "endpoints", "event_types", "events", "keys", "outbox"]
+__all__ = ["accounts", "endpoints", "event_types", "events", "keys", "outbox", "usage"]

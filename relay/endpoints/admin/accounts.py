@@ -123,6 +123,8 @@ class AccountPages(pages.ServicePages):
 
     def related_links(self, request: HttpRequest, row: Account) -> list[Link]:
         found = pages.account_links(row.pk)
+        if request.user.has_perm("endpoints.view_dailyusage"):
+            found.append(Link(_("Counts by day"), links.to("endpoints_dailyusage_changelist", account=row.pk)))
         for model, label in (("endpoint", _("Add an endpoint")), ("apikey", _("Add an API key"))):
             if request.user.has_perm(f"endpoints.add_{model}"):
                 found.append(Link(label, links.to(f"endpoints_{model}_add", account=row.pk)))

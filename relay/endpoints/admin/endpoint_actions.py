@@ -122,12 +122,20 @@ class SinceForm(forms.Form):
     )
 
 
-class Recover(EndpointAction):
-    """Replays exactly the period that was counted, although deliveries may go on failing after the question."""
+class PeriodAction(EndpointAction):
+    """Acts on exactly the period that was counted, although time goes on after the question."""
 
-    name, label, permission = "recover", gettext_lazy("Recover"), "delivery.replay_delivery"
-    form_class = SinceForm
+    permission = "delivery.replay_delivery"
     keeps_subject = True
+
+    def _typed(self) -> str:
+        """Returns the text of the time field. A span such as 2h means another time at each request."""
+        assert self.form
+        return str(self.form["since"].value()).strip()
+
+
+class Recover(PeriodAction):
+    name, label, form_class = "recover", gettext_lazy("Recover"), SinceForm
 
     def initial(self) -> dict[str, Any]:
         start = recoveries.first_failure(self.caller, self.row.pk) or timezone.now()
@@ -162,10 +170,48 @@ class Recover(EndpointAction):
         messages.info(self.request, _("The deliveries that were waiting for a retry are tried now."))
         return None
 
-    def _typed(self) -> str:
-        """Returns the text of the time field. A span such as 2h means another time at each request."""
-        assert self.form
-        return str(self.form["since"].value()).strip()
+
+class PublishedSinceForm(SinceForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["since"].label = _("Published since")
+
+
+class SendPastEvents(PeriodAction):
+    name, label, form_class = "past-events", gettext_lazy("Send past events"), PublishedSinceForm
+
+    @classmethod
+    def is_offered(cls, row: Endpoint) -> bool:
+        return row.enabled and bool(row.account_id)
+
+    def initial(self) -> dict[str, Any]:
+        return {"since": "24h"}
+
+    def question(self) -> Question:
+        found = recoveries.preview_missing(self.caller, self.row.pk, self.values["since"])
+        period = [found.since.isoformat(), found.until.isoformat()]
+        return self.endpoint_question(
+            found.headline,
+            _(
+                "Sends the events that this endpoint subscribes to and never got, such as those from before it was "
+                "added. New events go first."
+            ),
+            _("If you change the time, they are counted again first."),
+            subject={"typed": self._typed(), "period": period, "events": found.events, "may_send": found.may_send},
+            warnings=[*found.remarks(), *replay_summaries.obstacles([self.row.destination])],
+        )
+
+    def perform(self, subject: dict[str, Any]) -> HttpResponse | None:
+        if subject["typed"] != self._typed():
+            return self.confirm_again()
+        if not subject["may_send"]:
+            raise NothingDone(_("Nothing was done, because the endpoint has had all its events since that time."))
+        since, until = map(datetime.fromisoformat, subject["period"])
+        try:
+            job = recoveries.start_missing(self.caller, self.row.pk, since, until, shown=subject["events"])
+        except recoveries.CountChanged:
+            return self.confirm_again()
+        return replay_summaries.show_job(self.request, job)
 
 
 class RollForm(forms.Form):

@@ -1,5 +1,6 @@
 """The admin pages for endpoints, of accounts and of the platform."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.contrib import admin
@@ -24,7 +25,7 @@ from relay.endpoints.formats.values import digest
 from relay.endpoints.models import CHANNEL, Account, Endpoint
 from relay.endpoints.sending import summary
 from relay.endpoints.sending.summary import Health
-from relay.endpoints.services import endpoints
+from relay.endpoints.services import endpoints, previews
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import custom_headers, event_types, switches
@@ -59,6 +60,7 @@ class EndpointPages(pages.OwnedPages):
         actions.SwitchOn,
         actions.SendTest,
         actions.Recover,
+        actions.SendPastEvents,
         actions.RollSecret,
         actions.SwitchOff,
         actions.DeleteEndpoints,
@@ -85,17 +87,18 @@ class EndpointPages(pages.OwnedPages):
             ["events", "channels", "filter"],
             ["headers", "throttle_rate", "ordered"],
         )
+        body = (_("Body"), {"fields": ["preset", "template"]})
         if not obj:
-            return _sections([*_OWNER_FIELDS, *main, "secret"], which, how)
+            return [*_sections([*_OWNER_FIELDS, *main, "secret"], which, how), body]
         if not self.has_change_permission(request, obj):
             # A URL or a header can hold a token, so only those who may change them see them whole.
-            main = ["address", "description"]
+            main, body = ["address", "description"], (_("Body"), {"fields": ["has_template"]})
             which, how = ["types", "channel_names", "conditions"], ["header_names", "throttle_rate", "ordered"]
         identity = ["owner", "contract_name", *(["uid"] if obj.uid else []), *(["notes"] if obj.metadata else [])]
         times = [name for name in ("failing_since", "disabled_at") if getattr(obj, name)]
         health = (_("Health"), {"fields": ["state", "failure_count", *times, "secret_state"]})
         first, *others = _sections([*identity, *main], which, how)
-        return [first, health, *others]
+        return [first, health, *others, body]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
         shown = [field for _name, options in self.get_fieldsets(request, obj) for field in options["fields"]]
@@ -106,6 +109,15 @@ class EndpointPages(pages.OwnedPages):
         return super().get_form(request, obj, change, **kwargs | {"fields": [] if obj else ["account"]})
 
     def question_before_saving(self, request: HttpRequest, form: Any) -> Question | None:
+        question = self._question_about_platform(form)
+        if not form.given.get("template"):
+            return question
+        preview = previews.of_template(pages.caller_of(request), form.endpoint, form.given)
+        question = question or Question(_("Save this template?"), _("Save"))
+        shown = format_html("{}<pre>{}</pre>", preview.caption, preview.problem or preview.body)
+        return replace(question, items=[*question.items, shown])
+
+    def _question_about_platform(self, form: Any) -> Question | None:
         endpoint = form.endpoint
         if endpoint.account_id or not form.given.keys() & {"url", "events"}:
             return None
@@ -167,6 +179,10 @@ class EndpointPages(pages.OwnedPages):
     @admin.display(description=gettext_lazy("filter"))
     def conditions(self, endpoint: Endpoint) -> str:
         return endpoint.filter_json or "-"
+
+    @admin.display(description=gettext_lazy("Template"), boolean=True)
+    def has_template(self, endpoint: Endpoint) -> bool:
+        return bool(endpoint.template_json)
 
     @admin.display(description=gettext_lazy("headers"))
     def header_names(self, endpoint: Endpoint) -> str:

@@ -119,8 +119,8 @@ class KeyPages(pages.OwnedPages):
     list_filter = (pages.AccountFilter, RevokedFilter)
     search_help_text = gettext_lazy("Start of the key, its name or its account")
     action_classes = (Revoke, DeleteKeys)
-    list_display = ("key", "owner", "name", "scope_list", "created_at", "state")
-    readonly_fields = ("key", "owner", "scope_list", "state", "created_at", "revoked_at")
+    list_display = ("key", "owner", "name", "scope_list", "created_at", "last_used_at", "state")
+    readonly_fields = ("key", "owner", "scope_list", "state", "created_at", "last_used_at", "revoked_at")
     add_operation, guarded_fields = Operation.ISSUE_KEY, {"scopes": Operation.CHOOSE_SCOPES}
 
     def describe(self, row: ApiKey) -> str:
@@ -135,7 +135,7 @@ class KeyPages(pages.OwnedPages):
         if not obj:
             return ("account", "platform", "name", "scopes")
         scopes = "scopes" if self.has_change_permission(request, obj) else "scope_list"
-        return ("key", "owner", "state", "name", scopes, "created_at", "revoked_at")
+        return ("key", "owner", "state", "name", scopes, "created_at", "last_used_at", "revoked_at")
 
     def question_before_saving(self, request: HttpRequest, form: EditForm) -> Question | None:
         scopes = form.cleaned_data["scopes"]

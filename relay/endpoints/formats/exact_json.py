@@ -4,6 +4,7 @@
 # UUID keys and integers of more than 4,300 digits, spells a `True` key differently, and accepts `bytes` as text.
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping
 from datetime import date
@@ -17,6 +18,7 @@ from relay.endpoints.errors import Invalid
 
 MAX_DEPTH = 64
 _CONSTANTS = {None: "null", True: "true", False: "false"}
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}\[\],:]|[^\s"{}\[\],:]+')
 
 
 class Verbatim:
@@ -84,6 +86,21 @@ def dumps(value: Any, field: str = "data", *, sort_keys: bool = False) -> bytes:
         raise _too_deep(field) from None
     except TypeError as error:
         raise Invalid(field, str(error)) from None
+
+
+def indented(json_text: str) -> str:
+    """Indents JSON without parsing it, so that every number and escape stays as it was sent."""
+    pieces, depth = [], 0
+    for token in _JSON_TOKEN.findall(json_text):
+        if token in ("}", "]"):
+            depth -= 1
+            pieces.append("\n" + "  " * depth)
+        pieces.append(": " if token == ":" else token)
+        if token in ("{", "["):
+            depth += 1
+        if token in ("{", "[", ","):
+            pieces.append("\n" + "  " * depth)
+    return "".join(pieces)
 
 
 def _text(value: Any, sort_keys: bool) -> str:

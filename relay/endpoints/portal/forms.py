@@ -84,6 +84,11 @@ class EndpointForm(EndpointSettingsForm):
             raise forms.ValidationError(self.fields["api_key"].error_messages["required"])
         return text
 
+    def forget_errors_but(self, name: str) -> None:
+        """A preview needs only one field, so the others may still be unfinished."""
+        for other in self.errors.keys() - {name}:
+            del self.errors[other]
+
     @property
     def more_options(self) -> list[forms.BoundField]:
         return [self[name] for name in _MORE_OPTIONS if name in self.fields]

@@ -1,12 +1,12 @@
 """Template filters for the portal."""
 
-import re
 from datetime import timedelta
 
 from django import template
 from django.utils.translation import gettext, ngettext
 
 from relay.endpoints import contracts
+from relay.endpoints.formats.exact_json import indented
 from relay.endpoints.models import Endpoint
 from relay.endpoints.sending import advice
 from relay.endpoints.services import endpoints
@@ -20,7 +20,6 @@ register.filter("advice", advice.for_cause)
 register.filter("cause_label", advice.label)
 
 _URL_START, _URL_END = 48, 24
-_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|\{\}|\[\]|[{}\[\],:]|[^\s"{}\[\],:]+')
 
 
 @register.filter
@@ -78,17 +77,4 @@ def duration(length: timedelta) -> str:
     return ngettext("%(count)d second", "%(count)d seconds", seconds) % {"count": seconds}
 
 
-@register.filter
-def indented(json_text: str) -> str:
-    """Indents JSON without parsing it, so that every number and escape stays as it was sent."""
-    pieces, depth = [], 0
-    for token in _JSON_TOKEN.findall(json_text):
-        if token in ("}", "]"):
-            depth -= 1
-            pieces.append("\n" + "  " * depth)
-        pieces.append(": " if token == ":" else token)
-        if token in ("{", "["):
-            depth += 1
-        if token in ("{", "[", ","):
-            pieces.append("\n" + "  " * depth)
-    return "".join(pieces)
+register.filter("indented", indented)

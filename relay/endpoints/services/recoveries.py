@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from django.conf import settings
 from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.utils.translation import gettext as _
 
@@ -65,6 +66,26 @@ class Missing(NamedTuple):
     """Those with an ordering key. Later events of that key may have arrived already."""
     is_partial: bool
 
+    @property
+    def may_send(self) -> bool:
+        return bool(self.events) or self.is_partial
+
+    @property
+    def headline(self) -> str:
+        count = {"count": f"{self.events:,}"}
+        if self.is_partial:
+            return _("Past events to send: at least %(count)s. There are too many to check them all now.") % count
+        return _("Past events to send: %(count)s.") % count
+
+    def remarks(self) -> Iterator[str]:
+        """Yields what a confirmation says after its count."""
+        if self.with_key:
+            yield _("With an ordering key: %(count)d. These can arrive after newer events that have the same key.") % {
+                "count": self.with_key
+            }
+        if self.since < missing.oldest_time():
+            yield _("Events that are older than %(days)d days are left out.") % {"days": settings.RELAY_RETENTION.days}
+
 
 class Progress(NamedTuple):
     job: ReplayJob
@@ -73,6 +94,11 @@ class Progress(NamedTuple):
     failed_again: dict[str, int]
     """By cause."""
     not_sent: int
+
+    @property
+    def is_under_way(self) -> bool:
+        # A search for past events can find more than were counted.
+        return bool(self.waiting) or (self.job.sends_missing and not self.job.finished_at)
 
 
 class CountChanged(Conflict):

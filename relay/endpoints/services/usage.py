@@ -1,6 +1,6 @@
 """Reading how many events and deliveries accounts have had. A day is one in UTC."""
 
-from datetime import date, timedelta
+from datetime import date
 from typing import NamedTuple
 
 from relay.endpoints.errors import Invalid
@@ -22,13 +22,18 @@ class AccountDay(NamedTuple):
     account: Account | None
 
 
-def of_account(caller: Caller, since: date | None = None, until: date | None = None) -> list[DailyUsage]:
-    """Returns the days on which the caller's account had anything, newest first. Both ends are included."""
+def of_account(
+    caller: Caller, since: date | None = None, until: date | None = None, length: int = DEFAULT_DAYS
+) -> list[DailyUsage]:
+    """Returns the days on which the caller's account had anything, newest first. Both ends are included.
+
+    By default it returns the last `length` days.
+    """
     account = caller.authorize(Operation.READ_USAGE).own_account
     if since and until and until < since:
         raise Invalid("until", "is earlier than since")
     until = until or usage.today()
-    since = since or until - timedelta(days=DEFAULT_DAYS - 1)
+    since = since or date.fromordinal(max(until.toordinal() - length + 1, 1))
     return list(usage.days().filter(account_id=account.pk, day__range=(since, until)).order_by("-day"))
 
 

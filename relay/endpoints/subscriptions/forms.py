@@ -1,14 +1,17 @@
 """The form for an endpoint's settings, which the admin and the portal share."""
 
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 from django import forms
 from django.utils.translation import gettext_lazy as _
 
 from relay.endpoints.errors import Invalid, Refusal
+from relay.endpoints.formats.exact_json import indented
 from relay.endpoints.models import Endpoint
-from relay.endpoints.subscriptions import custom_headers, fields, filters, registry
+from relay.endpoints.subscriptions import custom_headers, fields, filters, json_fields, registry
+from relay.endpoints.templating.presets import PRESETS
 from relay.forms.changed_fields import ChangedFieldsMixin
 from relay.text import tidy
 
@@ -25,6 +28,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "events": lambda text: fields.split_list(text, "events"),
     "channels": lambda text: fields.split_list(text, "channels"),
     "filter": filters.from_text,
+    "template": lambda text: json_fields.from_text(text, "template"),
     "headers": custom_headers.from_text,
     "throttle_rate": _whole_number,
     "secret": lambda text: text or None,
@@ -44,6 +48,7 @@ def initial_values(endpoint: Endpoint) -> dict[str, Any]:
         "events": "\n".join(endpoint.events or ()),
         "channels": ", ".join(endpoint.channels),
         "filter": endpoint.filter_json,
+        "template": indented(endpoint.template_json),
         "headers": custom_headers.to_text(custom_headers.masked(endpoint.encrypted_headers)),
         "throttle_rate": endpoint.throttle_rate,
         "ordered": endpoint.ordered,
@@ -77,6 +82,22 @@ class EndpointSettingsForm(ChangedFieldsMixin, forms.Form):
         widget=forms.Textarea(_CODE | {"rows": 3, "placeholder": '{"currency": ["JPY"], "total": {"min": 100}}'}),
         help_text=_("Conditions on the event's data, as JSON. It gets only the events that meet all of them."),
     )
+    preset = forms.ChoiceField(
+        label=_("Chat service"),
+        required=False,
+        choices=[("", "—"), *((name, preset.label) for name, preset in PRESETS.items())],
+        help_text=_("Choose one if the URL is its incoming webhook. Its template replaces the one below."),
+    )
+    template = forms.CharField(
+        label=_("Template"),
+        required=False,
+        widget=forms.Textarea(_CODE | {"rows": 6, "placeholder": '{"text": "Order {{data.id}}: {{type}}"}'}),
+        help_text=_(
+            "JSON that is sent in place of the usual body. It can hold {{id}}, {{type}}, {{timestamp}} and paths like "
+            "{{data.total}}. In a chat message, add |slack, |discord or |html, as in {{data.note|slack}}, so that "
+            "data cannot mention anyone."
+        ),
+    )
     headers = forms.CharField(
         label=_("Headers"),
         required=False,
@@ -106,6 +127,10 @@ class EndpointSettingsForm(ChangedFieldsMixin, forms.Form):
         self.given: dict[str, Any] = {}
         kwargs["initial"] = initial_values(endpoint) | (kwargs.get("initial") or {})
         super().__init__(*args, **kwargs)
+        if preset := PRESETS.get(self.data.get("preset", "")):
+            typed: Any = copy(self.data)
+            typed["template"], typed["preset"] = preset.text, ""
+            self.data = typed
         if endpoint.pk:
             self.fields.pop("secret", None)  # rolling it is an action of its own
 

@@ -21,7 +21,12 @@ def from_text(text: str, field: str) -> Any:
         return None
     if len(encoded) > 4 * MAX_BYTES:  # room for indentation
         raise _too_large(field)
-    value = exact_json.loads(encoded, field)
+    try:
+        value = exact_json.loads(encoded, field)
+    except Invalid as invalid:
+        if invalid.code != "invalid_json":
+            raise
+        raise Invalid(field, _("is not valid JSON. Check its quotes, commas and brackets"), invalid.code) from None
     if (key := exact_json.repeated_key(encoded)) is not None:
         raise repeated(key, field)
     return value

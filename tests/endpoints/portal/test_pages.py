@@ -9,9 +9,11 @@ from django.db import connection
 
 from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.replays import replay_jobs
+from relay.endpoints.formats import exact_json
 from relay.endpoints.models import ApiKey, Endpoint, EventType, PublishedEvent
-from relay.endpoints.portal import brand, examples, tags
+from relay.endpoints.portal import brand
 from relay.endpoints.publishing import labels
+from relay.endpoints.services import examples
 from relay.endpoints.services.log import deliveries
 from relay.endpoints.subscriptions import catalogue_entries, signing_secrets
 from tests.endpoints.platform_api.calls import ApiCaller
@@ -303,8 +305,8 @@ def test_no_page_reads_more_rows_as_history_grows(app, customer, visitor, engine
 
 def test_indenting_changes_only_white_space():
     text = '{"a":1.10,"b":[12345678901234567890,{},[]],"c":"x,\\"{ y\\\\","d":{"e":null}}'
-    assert "1.10" in tags.indented(text)
-    assert tags.indented(text).replace("1.10", "1.1") == json.dumps(json.loads(text), indent=2)
+    assert "1.10" in exact_json.indented(text)
+    assert exact_json.indented(text).replace("1.10", "1.1") == json.dumps(json.loads(text), indent=2)
 
 
 def test_text_is_readable_in_any_brand_colour():

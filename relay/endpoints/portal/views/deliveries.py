@@ -3,17 +3,19 @@
 from django.conf import settings
 from django.http import HttpResponse
 
+from relay.endpoints.formats.exact_json import indented
 from relay.endpoints.portal import tags
 from relay.endpoints.portal.forms import DeliveryFilter, visible_types
 from relay.endpoints.portal.views import outcomes
 from relay.endpoints.portal.views.base import WRITE, Request, page, show
-from relay.endpoints.services import endpoints, sends
+from relay.endpoints.services import endpoints, sends, usage
 from relay.endpoints.services.log import attempts, deliveries
 from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
 
 _PAGE_SIZE = 25
 _MAX_INDENTED_LENGTH = 100_000
+_USAGE_DAYS = 92
 
 
 @page(Operation.READ_LOG)
@@ -53,7 +55,7 @@ def detail(request: Request, delivery: str) -> HttpResponse:
         delivery=row.delivery,
         attempts=attempts.of_delivery(caller, row.delivery, Cursor(iterator=request.GET.get("before", ""))),
         payload=payload,
-        shown_payload=tags.indented(payload) if _is_short_json(row, payload) else None,
+        shown_payload=indented(payload) if _is_short_json(row, payload) else None,
     )
 
 
@@ -65,3 +67,9 @@ def resend(request: Request, delivery: str) -> HttpResponse:
 def _is_short_json(row: deliveries.Entry, payload: str) -> bool:
     content_type = row.event and row.event.content_type
     return "json" in (content_type or "json") and len(payload) <= _MAX_INDENTED_LENGTH
+
+
+@page(Operation.READ_USAGE)
+def daily_usage(request: Request) -> HttpResponse:
+    days = usage.of_account(request.caller, length=_USAGE_DAYS)
+    return show(request, "usage", tab="deliveries", days=days, length=_USAGE_DAYS)

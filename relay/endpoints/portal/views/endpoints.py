@@ -7,11 +7,10 @@ from django.utils.translation import gettext as _
 from relay.endpoints import contracts
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import Endpoint
-from relay.endpoints.portal import examples
 from relay.endpoints.portal.forms import EndpointForm, visible_types
 from relay.endpoints.portal.views import outcomes, secrets
 from relay.endpoints.portal.views.base import READ_AND_WRITE, WRITE, Request, page, show
-from relay.endpoints.services import api_keys, endpoints, event_types, limits, sends
+from relay.endpoints.services import api_keys, endpoints, event_types, examples, limits, previews, sends
 from relay.endpoints.services.health import Health
 from relay.endpoints.services.log import deliveries
 from relay.endpoints.services.log.queries import Query
@@ -67,6 +66,8 @@ def add(request: Request) -> HttpResponse:
     registry.check_room(request.account)
     just_issued = once.read_secret(request.caller.identity, request.GET.get("ticket", "")) or {}
     form = _form(request, Endpoint(account=request.account), just_issued.get("key", ""))
+    if "preview" in request.POST:
+        return _show_preview(request, form)
     if form.is_valid():
         try:
             created = endpoints.create(request.caller, form.given, api_key=form.cleaned_data.get("api_key", ""))
@@ -84,6 +85,8 @@ def add(request: Request) -> HttpResponse:
 @page(Operation.CHANGE_ENDPOINT, READ_AND_WRITE)
 def edit(request: Request, endpoint: int) -> HttpResponse:
     form = _form(request, endpoints.get(request.caller, endpoint))
+    if "preview" in request.POST:
+        return _show_preview(request, form)
     if form.is_valid():
         if not form.given:
             return outcomes.redirect("endpoint", endpoint, done="unchanged")
@@ -142,6 +145,12 @@ def _form(request: Request, endpoint: Endpoint, api_key: str = "") -> EndpointFo
     return EndpointForm(data, endpoint=endpoint, caller=request.caller, api_key=api_key)
 
 
-def _show_form(request: Request, form: EndpointForm) -> HttpResponse:
+def _show_preview(request: Request, form: EndpointForm) -> HttpResponse:
+    form.forget_errors_but("template")
+    preview = None if form.errors else previews.of_template(request.caller, form.endpoint, form.given)
+    return _show_form(request, form, preview)
+
+
+def _show_form(request: Request, form: EndpointForm, preview: previews.Preview | None = None) -> HttpResponse:
     status = 400 if form.errors else 200
-    return show(request, "endpoint_form", status, tab="endpoints", form=form, endpoint=form.endpoint)
+    return show(request, "endpoint_form", status, tab="endpoints", form=form, endpoint=form.endpoint, preview=preview)

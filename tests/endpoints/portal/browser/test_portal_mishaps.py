@@ -65,6 +65,7 @@ def test_a_double_click_on_any_action_acts_once(page, link, app, customer, recei
         for name in names:
             double_click(page, page.locator("a, button").filter(has_text=re.compile(f"^{name}$")).last)
 
+    app.publish(customer, "order.sent")
     page.goto(link(customer.account))
     press("Add an endpoint")
     page.get_by_label("URL", exact=True).fill(receiver.url("/in"))
@@ -76,12 +77,14 @@ def test_a_double_click_on_any_action_acts_once(page, link, app, customer, recei
     engine.run()
     press("Switch on", "Recover failed deliveries", r"Resend \d deliveries")
     engine.run()
+    press(".*/in", "Send past events", "Send these events")
+    engine.run()
     press("Deliveries", "order.paid", "Resend now", "API keys")
     page.get_by_label("Name").fill("CI")
     press("Issue a key", "Back to your keys", "Revoke", "Revoke the key")
     press("Endpoints", ".*/in", "Delete", "Delete the endpoint", "Sign out")
 
-    assert (Delivery.objects.count(), ReplayJob.objects.count(), ApiKey.objects.filter(name="CI").count()) == (2, 1, 1)
+    assert (Delivery.objects.count(), ReplayJob.objects.count(), ApiKey.objects.filter(name="CI").count()) == (3, 2, 1)
     actions = [route for route in urls.urlpatterns if route.name and "POST" in methods_of(route.callback)]
     times_posted = {it.name: sum(bool(it.resolve(url.partition("/portal/")[2])) for url in posted) for it in actions}
     assert set(times_posted.values()) == {1}, times_posted
