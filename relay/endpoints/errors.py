@@ -18,8 +18,11 @@ class Refusal(ValueError):
 
     @property
     def sentence(self) -> str:
-        """The problem as a form shows it: without the field's name, and with a capital letter."""
-        return self.problem[:1].upper() + self.problem[1:]
+        """The problem as a form shows it: without the field's name, translated, and with a capital letter."""
+        from relay.languages import translate_reason  # it needs Django
+
+        problem = translate_reason(self.problem)
+        return problem[:1].upper() + problem[1:]
 
 
 class Invalid(Refusal):

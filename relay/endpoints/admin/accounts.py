@@ -81,7 +81,7 @@ class AccountPages(pages.ServicePages):
     list_display = ("name", "id", "reference", "contract", "email", "endpoint_count")
     readonly_fields = ("application_id",)
     add_operation, guarded_fields = Operation.ADD_ACCOUNT, {"reference": Operation.CHANGE_REFERENCE}
-    ordering = ("name", "id")
+    ordering = ("name",)
     search_help_text = gettext_lazy("Name, e-mail, reference or id")
 
     def describe(self, row: Account) -> str:

@@ -21,10 +21,13 @@ from relay.console.frame.questions import Question
 from relay.endpoints.accounts import registry
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages
+from relay.endpoints.errors import Refusal
+from relay.endpoints.formats.event_fields import MAX_EVENT_BYTES
 from relay.endpoints.models import Account, OutboxRow
 from relay.endpoints.publishing import awaited, outbox
 from relay.endpoints.services import erasure
 from relay.endpoints.services.permissions import Operation
+from relay.languages import translate_reason
 from relay.operations import formatting, parsing
 from relay.text import tidy
 
@@ -127,6 +130,16 @@ class OutboxPages(pages.IntegrationPages):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[OutboxRow]:
         return super().get_queryset(request).defer(*_CONTENT, "occurred_at")
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        """Checks a refused row again, since the reason that apps read from the table is in English."""
+        row = super().get_object(request, object_id, from_field)
+        if row and row.refused_at and row.size <= MAX_EVENT_BYTES:
+            try:
+                outbox.check(row)
+            except Refusal as refusal:
+                row.reason = ": ".join(filter(None, [refusal.field, translate_reason(refusal.problem)]))
+        return row
 
     def get_fields(self, request: HttpRequest, obj: OutboxRow | None = None) -> Any:
         content = _CONTENT if pages.caller_of(request).may(Operation.READ_BODIES) else ()

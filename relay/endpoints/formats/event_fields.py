@@ -5,6 +5,7 @@ from typing import Any
 
 from relay.endpoints.errors import Invalid, TooLarge
 from relay.endpoints.formats import exact_json, values
+from relay.reasons import Reason, gettext_noop
 
 MAX_EVENT_BYTES = 1024 * 1024
 MAX_KEY_LENGTH = 255
@@ -32,9 +33,12 @@ def account(account_id: Any, given_reference: Any, reference_field: str) -> int 
     """Returns the account's id or its reference. Exactly one of them must be given."""
     text = "" if given_reference is None else values.reference(given_reference, reference_field)
     if account_id is None and not text:
-        raise Invalid("account_id", f"is required, unless {reference_field} gives the account's reference")
+        problem = Reason(
+            gettext_noop("is required, unless %(field)s gives the account's reference"), field=reference_field
+        )
+        raise Invalid("account_id", problem)
     if account_id is not None and text:
-        raise Invalid(reference_field, "cannot be given together with account_id")
+        raise Invalid(reference_field, gettext_noop("cannot be given together with account_id"))
     return text or values.row_id(account_id, "account_id")
 
 
@@ -43,7 +47,7 @@ def data(given: Any) -> dict[str, Any]:
     if given == []:  # PHP writes an empty object as []
         return {}
     if not isinstance(given, dict):
-        raise Invalid("data", "must be a JSON object")
+        raise Invalid("data", gettext_noop("must be a JSON object"))
     return given
 
 
@@ -53,7 +57,7 @@ def occurred_at(given: Any) -> datetime | None:
         return None
     # Outside these years, showing it in another time zone could overflow.
     if not 1000 <= (time := values.utc_time(given, "occurred_at")).year < 9999:
-        raise Invalid("occurred_at", "must be in a year from 1000 to 9998")
+        raise Invalid("occurred_at", gettext_noop("must be in a year from 1000 to 9998"))
     return time
 
 
@@ -62,7 +66,7 @@ def uid(given: Any) -> str | None:
     if given is None:
         return None
     if not (text := values.text(values.id_as_text(given), "event_id", MAX_UID_LENGTH)):
-        raise Invalid("event_id", "cannot be empty")
+        raise Invalid("event_id", gettext_noop("cannot be empty"))
     return text
 
 

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 from uuid import UUID
 
 from relay.endpoints.errors import Invalid
+from relay.reasons import Reason, gettext_noop
 
 MAX_DEPTH = 64
 _CONSTANTS = {None: "null", True: "true", False: "false"}
@@ -49,9 +50,10 @@ def loads_any_depth(raw: bytes, field: str) -> Any:
     except RecursionError:
         raise _too_deep(field) from None
     except UnicodeDecodeError:
-        raise Invalid(field, "is not UTF-8", "invalid_json") from None
+        raise Invalid(field, gettext_noop("is not UTF-8"), "invalid_json") from None
     except ValueError as error:
-        raise Invalid(field, f"is not valid JSON ({error})", "invalid_json") from None
+        problem = Reason(gettext_noop("is not valid JSON (%(error)s)"), error=error)
+        raise Invalid(field, problem, "invalid_json") from None
 
 
 def loads_stored(raw: bytes | memoryview) -> Any:

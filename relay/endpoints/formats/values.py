@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from relay.endpoints.errors import Invalid
+from relay.reasons import Reason, gettext_noop
 from relay.text import tidy, without_invisible
 
 T = TypeVar("T")
@@ -40,11 +41,11 @@ def chosen(word: str, field: str, options: Mapping[str, T]) -> T | None:
 def text(value: Any, field: str, max_length: int) -> str:
     """Returns a string that the database can store, trimmed, or raises `Invalid`."""
     if not isinstance(value, str):
-        raise Invalid(field, "must be a string")
+        raise Invalid(field, gettext_noop("must be a string"))
     if len(trimmed := value.strip()) > max_length:
-        raise Invalid(field, f"is longer than {max_length} characters")
+        raise Invalid(field, Reason(gettext_noop("is longer than %(limit)s characters"), limit=max_length))
     if UNSTORABLE.search(trimmed):
-        raise Invalid(field, "holds a NUL or half of a surrogate pair")
+        raise Invalid(field, gettext_noop("holds a NUL or half of a surrogate pair"))
     return trimmed
 
 
@@ -65,7 +66,7 @@ def row_id(value: Any, field: str) -> int:
     if isinstance(value, str) and len(value) < 40 and tidy(value).isdecimal():
         value = int(tidy(value))
     if isinstance(value, bool) or not isinstance(value, int) or not 0 < value < 2**63:
-        raise Invalid(field, "must be a positive whole number")
+        raise Invalid(field, gettext_noop("must be a positive whole number"))
     return value
 
 

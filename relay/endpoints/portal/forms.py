@@ -126,7 +126,7 @@ class DeliveryFilter(forms.Form):
         widget=forms.TextInput(_EXACT_TEXT | {"list": "types"}),
     )
     id = forms.CharField(
-        label=_("Delivery or event id"), required=False, max_length=300, widget=forms.TextInput(_EXACT_TEXT)
+        label=_("Id or ordering key"), required=False, max_length=300, widget=forms.TextInput(_EXACT_TEXT)
     )
     failed_since = forms.DateTimeField(required=False, validators=[_require_recent])
     before = forms.RegexField(r"\A[0-9]{1,17}_[0-9]{1,18}\Z", required=False)
@@ -147,9 +147,12 @@ class DeliveryFilter(forms.Form):
         return list(self.endpoints.values())[: None if self._can_merge else 1]
 
     def query(self) -> Query:
+        """Returns the filter for a list. Text in `id` that names no delivery or event is taken as an ordering key."""
         _label, wanted = _STATUS_FILTERS[self.cleaned_data["status"]]
         types = [name] if (name := self.cleaned_data["type"]) else []
-        return Query(wanted, types, failed_since=self.cleaned_data["failed_since"])
+        return Query(
+            wanted, types, failed_since=self.cleaned_data["failed_since"], ordering_key=self.cleaned_data["id"]
+        )
 
     def clean_type(self) -> str:
         name = tidy(self.cleaned_data["type"])

@@ -18,6 +18,7 @@ from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT, Part, Plan, del
 from relay.endpoints.publishing.repeats import Repeats
 from relay.endpoints.publishing.subscribers import AccountRow, Subscribers
 from relay.endpoints.subscriptions.catalogue import usable_name
+from relay.reasons import Reason, gettext_noop
 
 # Past this weight, a batch leaves the deliveries of its remaining events to workers.
 _MAX_WEIGHT = 20 * STEP_WEIGHT
@@ -150,10 +151,12 @@ class Batch:
         is_clean = isinstance(given, str) and given in self._types
         name = given if is_clean else usable_name(given, "type")
         if name.lower() not in self._types and not any_type:
-            raise UnknownType("type", f"{quoted(name)} is not in the catalogue of event types")
+            problem = Reason(gettext_noop("%(name)s is not in the catalogue of event types"), name=quoted(name))
+            raise UnknownType("type", problem)
         spelling, archived = self._types.get(name.lower(), (name, False))
         if archived:
-            raise Invalid("type", f"{quoted(spelling)} is archived, so it takes no new events")
+            problem = Reason(gettext_noop("%(name)s is archived, so it takes no new events"), name=quoted(spelling))
+            raise Invalid("type", problem)
         return str(spelling)
 
     def _with_accounts(self, drafts: Sequence[Draft]) -> list[tuple[int, Draft]]:

@@ -9,6 +9,7 @@ from relay.endpoints.errors import Invalid
 from relay.endpoints.formats import event_fields, values
 from relay.endpoints.formats.exact_json import Verbatim, dumps
 from relay.endpoints.subscriptions.fields import clean_channels
+from relay.reasons import gettext_noop
 
 MAX_TAGS = 5
 MAX_TAG_LENGTH = 128
@@ -115,13 +116,13 @@ def _members(given: Any) -> list[Member]:
     if given is None:
         return []
     if not isinstance(given, list):
-        raise Invalid("members", "must be a list")
+        raise Invalid("members", gettext_noop("must be a list"))
     return [_member(each, index) for index, each in enumerate(given)]
 
 
 def _member(given: Any, index: int) -> Member:
     if not isinstance(given, dict):
-        raise Invalid(f"members.{index}", "must be an object with user_id, kind and muted")
+        raise Invalid(f"members.{index}", gettext_noop("must be an object with user_id, kind and muted"))
     user_id, kind, muted = given.get("user_id"), given.get("kind"), given.get("muted")
     if type(user_id) not in (str, int, Verbatim) or user_id == "":
         raise Invalid(f"members.{index}.user_id", "must be a string or a number")

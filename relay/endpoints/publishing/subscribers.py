@@ -16,6 +16,7 @@ from relay.endpoints.publishing.fan_out import Target
 from relay.endpoints.subscriptions import matching
 from relay.endpoints.subscriptions.matching import Subscription
 from relay.endpoints.templating import template
+from relay.reasons import Reason, gettext_noop
 
 _ENDPOINT_COLUMNS = (
     "e.id, e.disabled_reason, e.template_json, e.account_id IS NULL, e.events, e.channels, e.filter_json"
@@ -86,11 +87,12 @@ class Subscribers:
         """Raises `UnknownAccount` if there is no such account, and `Conflict` if several share the reference."""
         if isinstance(name, int):
             if name not in self._accounts:
-                raise UnknownAccount("account_id", f"there is no account {name}")
+                raise UnknownAccount("account_id", Reason(gettext_noop("there is no account %(id)s"), id=name))
             return self._accounts[name]
         ids = sorted(self._by_reference[name.text])
         if not ids:
-            raise UnknownAccount(name.field, f"no account has the reference {quoted(name.text)}")
+            problem = Reason(gettext_noop("no account has the reference %(reference)s"), reference=quoted(name.text))
+            raise UnknownAccount(name.field, problem)
         if len(ids) > 1:
             registry.only_one([Account(pk=pk, reference=name.text) for pk in ids], name.field)
         return self._accounts[ids[0]]

@@ -26,7 +26,7 @@ def index(request: Request) -> HttpResponse:
         found = Page(deliveries.search(request.caller, form.cleaned_data["id"]))
         if len(found.rows) == 1:
             return outcomes.redirect("delivery", found.rows[0].delivery.uuid)
-    elif form.is_valid():
+    if form.is_valid() and not found.rows:
         cursor = Cursor(_PAGE_SIZE, form.cleaned_data["before"])
         found = deliveries.page(request.caller, form.listed_endpoints(), form.query(), cursor)
     return show(
@@ -61,7 +61,9 @@ def detail(request: Request, delivery: str) -> HttpResponse:
 
 @page(Operation.RESEND, WRITE)
 def resend(request: Request, delivery: str) -> HttpResponse:
-    return outcomes.redirect("delivery", sends.resend(request.caller, delivery).delivery.uuid, done="resent")
+    sent = sends.resend(request.caller, delivery)
+    is_held_back = sent.wait and sent.wait.reason != deliveries.WaitsFor.TURN
+    return outcomes.redirect("delivery", sent.delivery.uuid, done="held-back" if is_held_back else "resent")
 
 
 def _is_short_json(row: deliveries.Entry, payload: str) -> bool:

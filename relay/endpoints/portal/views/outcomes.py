@@ -18,6 +18,7 @@ MESSAGES = {
     "deleted": _("The endpoint was deleted."),
     "rolled": _("The endpoint has a new secret. Give it to your server now."),
     "resent": _("The delivery was queued to be sent again."),
+    "held-back": _("The delivery is queued, but cannot be sent yet."),
     "retrying": _("The deliveries that were waiting for a retry are tried now."),
     "revoked": _("The API key was revoked."),
 }

@@ -115,7 +115,7 @@ def page(caller: Caller, listed: Sequence[Endpoint], query: Query, cursor: Curso
     caller.authorize(Operation.READ_LOG)
     in_states = _in_states(destinations, query)
     ranges = [rows.filter(finished_at__isnull=is_new) for rows in in_states for is_new in (True, False)]
-    conditions = query.has_status() & query.has_type("event_type") & query.has_failed()
+    conditions = query.has_status() & query.has_type("event_type") & query.has_ordering_key() & query.has_failed()
     found = Search(ranges, "finished_at", conditions, paging.window(ranges))
     return paging.read(found, cursor, partial(_load_ids, caller))
 
@@ -217,7 +217,7 @@ def _wait(row: Any, blocked: Mapping[str, datetime | None], ahead: str) -> Wait:
 def _by_id(caller: Caller, destinations: Sequence[str], query: Query) -> Search:
     """Searches in order of id. Where few deliveries have the type or the status, it reads only those."""
     account = caller.authorize(Operation.READ_LOG).own_account
-    conditions = query.has_status() & query.has_type("event_type")
+    conditions = query.has_status() & query.has_type("event_type") & query.has_ordering_key()
     if query.types and (keys := queries.if_few(query.event_ranges(account.pk), "key")) is not None:
         return Search([queries.deliveries_of_events(keys).filter(conditions, destination__in=destinations)])
     ranges = _in_states(destinations, query)

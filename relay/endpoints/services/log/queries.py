@@ -32,6 +32,7 @@ class Query:
     after: datetime | None = None
     failed_since: datetime | None = None
     """Only what a recovery from this time would choose. It needs `statuses`."""
+    ordering_key: str = ""
 
     @property
     def narrows_events(self) -> bool:
@@ -43,6 +44,10 @@ class Query:
     def has_status(self) -> Q:
         """Returns the condition on a delivery's status."""
         return Q(In(statuses.status(), list(map(str, self.statuses)))) if self.statuses else Q()
+
+    def has_ordering_key(self) -> Q:
+        # On MySQL, only `contains` minds letter case.
+        return non_empty(ordering_key=self.ordering_key, ordering_key__contains=self.ordering_key)
 
     def has_failed(self) -> Q:
         if not (since := self.failed_since):

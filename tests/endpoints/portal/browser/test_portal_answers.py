@@ -30,9 +30,19 @@ def test_an_event_is_found_by_its_own_id_however_much_that_looks_like_a_uuid(pag
     for own_id in (uuid.uuid4().hex, str(uuid.uuid4()).upper()):
         event = app.publish(customer, event_id=own_id)
         go("deliveries")
-        page.get_by_label("Delivery or event id").fill(f" {own_id} ")
+        page.get_by_label("Id or ordering key").fill(f" {own_id} ")
         page.keyboard.press("Enter")
         expect(page.locator(".facts")).to_contain_text(event + own_id)
+
+
+def test_an_ordering_key_finds_its_deliveries(page, go, app, customer):
+    customer.register()
+    for key in ("注文 🎉a", "注文 🎉a", "注文 🎉A", None):
+        app.publish(customer, ordering_key=key)
+    go("deliveries")
+    page.get_by_label("Id or ordering key").fill(page.locator("#deliveries code").last.inner_text())
+    page.keyboard.press("Enter")
+    expect(page.locator(ROWS)).to_have_count(2)
 
 
 def test_a_recovery_counts_both_outages_and_what_was_overtaken(page, go, app, customer, engine, clock):
@@ -73,6 +83,9 @@ def test_what_waits_names_the_one_ahead_and_goes_once_the_url_is_fixed(
         engine.run()
     go(f"endpoints/{hook.id}")
     expect(page.locator("#recent li").first).to_contain_text(re.compile(f"{key or ''}.*{reason}", re.DOTALL))
+    page.locator("#recent a.title").first.click()
+    page.get_by_role("button", name="Resend now").click()
+    expect(page.locator("main > .notice.idle")).to_contain_text("cannot be sent yet")
     page.get_by_role("link", name="The one ahead").click()
     expect(page.locator(".facts")).to_contain_text(Delivery.objects.earliest("pk").uuid)
 
