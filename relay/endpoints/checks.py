@@ -48,7 +48,7 @@ def _check_references() -> Iterator[Finding]:
             f"The reference of account {id_list(by_default)} is its id. If your app did not choose that, its own "
             "customer with that number would get this account: clear the reference in the admin."
         )
-    if unreachable := [pk for pk, reference in references.items() if values.reference(reference, "") != reference]:
+    if unreachable := [pk for pk, reference in references.items() if values.plain_reference(reference) != reference]:
         yield failure(
             f"The reference of account {id_list(unreachable)} has invisible characters, and without them it is "
             "another account's. Events that name it go to that account. Give it another reference, or delete it."

@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Max, QuerySet
 
 from relay.delivery import sql
-from relay.endpoints.models import ListedMessage, PublishedEvent
+from relay.endpoints.models import DeletedEndpoint, ListedMessage, PublishedEvent
 from relay.endpoints.publishing import awaited, content, usage
 from relay.endpoints.sending import outages
 from relay.endpoints.services import erasure, replies
@@ -38,6 +38,7 @@ def purge(before: datetime) -> Iterator[int]:
         content.remove_rows(ids)
         yield len(ids)
     yield outages.purge(before)
+    yield DeletedEndpoint.objects.filter(deleted_at__lt=before).delete()[0]
     yield from usage.purge()
     old_listings = ListedMessage.objects.filter(published_at__lt=before)
     for ids in _batches(old_listings, _last_id(old_listings)):

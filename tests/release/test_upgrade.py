@@ -29,6 +29,7 @@ DATABASE = "upgraded"
 # `migrate` rewrites or removes these tables and columns. What they stand for is checked by using it.
 REWRITTEN = {
     "auth_permission",
+    "django_admin_log.object_repr",
     "django_content_type",
     "django_q_ormq",
     "django_q_schedule",

@@ -35,7 +35,7 @@ def erase_references(source: str, references: Collection[int]) -> Iterator[int]:
 
 
 def erase_content(source: str, references: Collection[int]) -> None:
-    """Erases the bodies of these rows' deliveries, and the replies to them. One that still waits will fail unsent."""
+    """Erases the bodies of these rows' deliveries, and the replies to them. One that still waits is cancelled."""
     ids = list(Delivery.objects.filter(source=source, reference__in=references).values_list("pk", flat=True))
     for batch in sql.batches(ids, _BATCH):
         bodies.remove(batch)

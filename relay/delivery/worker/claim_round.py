@@ -38,7 +38,7 @@ _SHORTEST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.02, 5
 
 _INTERRUPTED = Reason(gettext_noop("Its worker was interrupted %(count)s times"), count=MOST_INTERRUPTIONS)
 _TOO_OFTEN = Drop(State.FAILED, Cause.INTERRUPTED, _INTERRUPTED)
-_ERASED = Drop(State.FAILED, Cause.UNBUILDABLE, gettext_noop("Its content was deleted"))
+_ERASED = Drop(State.CANCELLED, "", gettext_noop("Its content was deleted"))
 _SUPERSEDED = Drop(State.SKIPPED, Cause.SUPERSEDED, gettext_noop("Newer events have replaced all of its events"))
 
 

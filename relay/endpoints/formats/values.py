@@ -57,8 +57,11 @@ def id_as_text(given: Any) -> Any:
 
 def reference(given: Any, field: str) -> str:
     """Reads an account's reference, for every way in. Invisible characters would make two accounts of one customer."""
-    spaced = re.sub(r"\s", " ", text(id_as_text(given), field, MAX_REFERENCE_LENGTH))
-    return without_invisible(spaced).strip()
+    return plain_reference(text(id_as_text(given), field, MAX_REFERENCE_LENGTH))
+
+
+def plain_reference(typed: str) -> str:
+    return without_invisible(re.sub(r"\s", " ", typed)).strip()
 
 
 def row_id(value: Any, field: str) -> int:

@@ -41,6 +41,14 @@ def clean_references(apps: Any, schema_editor: Any) -> None:
             accounts.filter(pk=pk).update(reference=clean, reference_digest=sha256(clean.encode()).hexdigest())
 
 
+def remove_names_from_history(apps: Any, schema_editor: Any) -> None:
+    """A pause's entry named the endpoint's account, where deleting that account cannot find it."""
+    entries = apps.get_model("admin", "LogEntry").objects.using(schema_editor.connection.alias)
+    for pk, label in list(entries.filter(object_repr__contains=" · endpoint ").values_list("pk", "object_repr")):
+        if match := re.fullmatch(r".* · endpoint ([0-9]+)", label, re.DOTALL):
+            entries.filter(pk=pk).update(object_repr=f"endpoint:{match[1]}")
+
+
 def date_event_types(apps: Any, schema_editor: Any) -> None:
     types = apps.get_model("endpoints", "EventType").objects.using(schema_editor.connection.alias)
     types.filter(created_at=None).update(created_at=timezone.now())
@@ -48,11 +56,16 @@ def date_event_types(apps: Any, schema_editor: Any) -> None:
 
 class Migration(migrations.Migration):
     atomic = False
-    dependencies = [("endpoints", "0016_last_use_of_keys"), ("delivery", "0004_fill_new_columns")]
+    dependencies = [
+        ("endpoints", "0016_last_use_of_keys"),
+        ("delivery", "0004_fill_new_columns"),
+        ("admin", "0003_logentry_add_action_flag_choices"),
+    ]
 
     operations = [
         migrations.RunPython(fill_attempt_urls, migrations.RunPython.noop),
         migrations.RunPython(clean_references, migrations.RunPython.noop),
+        migrations.RunPython(remove_names_from_history, migrations.RunPython.noop),
         migrations.RunPython(date_event_types, migrations.RunPython.noop),
         migrations.AlterField(
             "eventtype",

@@ -6,19 +6,19 @@ from datetime import timedelta
 from django.contrib.admin.models import LogEntry
 from django.contrib.contenttypes.models import ContentType
 from django.db import transaction
-from django.db.models import Max, Model, QuerySet
+from django.db.models import Max, Model, Q, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.history.erasure import erase_destination
 from relay.delivery.integration.channel import destination_name
 from relay.endpoints.accounts import registry
+from relay.endpoints.formats import values
 from relay.endpoints.models import (
     CHANNEL,
     Account,
     AccountErasure,
     ApiKey,
     Endpoint,
-    HistorySubject,
     ListedMessage,
     OutboxRow,
     PublishedEvent,
@@ -45,7 +45,7 @@ def delete_account(account: Account) -> None:
     is_shared = len(registry.with_references([stored.reference]).get(stored.reference, [])) > 1
     erasure = AccountErasure.objects.create(
         account_id=stored.pk,
-        endpoint_ids=endpoint_ids,
+        endpoint_ids=[*endpoint_ids, *stored.deleted_endpoints.values_list("pk", flat=True)],
         reference="" if is_shared else stored.reference,
         last_outbox_row=OutboxRow.objects.aggregate(last=Max("pk"))["last"] or 0,
         deleted_at=clock.now(),
@@ -65,7 +65,7 @@ def delete_account(account: Account) -> None:
 def note_history(row: Model) -> None:
     """Notes whose row this is, when the admin's History is about to hold its values."""
     if isinstance(row, OutboxRow) and row.account_id is None:
-        owners = registry.with_references([(row.account_reference or "").strip()]).values()
+        owners = registry.with_references([values.plain_reference(row.account_reference or "")]).values()
         accounts = [account for with_one_reference in owners for account in with_one_reference]
     elif isinstance(row, ApiKey | Endpoint | OutboxRow):
         accounts = list(Account.objects.filter(pk=row.account_id or 0))
@@ -73,7 +73,8 @@ def note_history(row: Model) -> None:
         return
     content_type = ContentType.objects.get_for_model(row)
     for account in accounts:
-        HistorySubject.objects.create(account=account, content_type=content_type, object_id=row.pk)
+        if not account.history_subjects.filter(content_type=content_type, object_id=row.pk).exists():
+            account.history_subjects.create(content_type=content_type, object_id=row.pk)
 
 
 def erase_next_batches() -> bool:
@@ -113,17 +114,17 @@ def _finish(erasure: AccountErasure) -> None:
 
 
 def _erase_rows_by_reference(erasure: AccountErasure) -> int:
-    """Erases, once, the outbox rows that name the account by its reference. Returns how many there were."""
+    """Erases the outbox rows that named the account by its reference while it existed. Returns how many there were."""
     if not erasure.reference:
         return 0
-    rows = OutboxRow.objects.filter(account_id=None, pk__lte=erasure.last_outbox_row)
-    # The column's collation ignores letter case and accents, and a reference does not.
-    alike = rows.filter(account_reference=erasure.reference).values_list("pk", "account_reference")
-    ids = [pk for pk, reference in alike.iterator() if (reference or "").strip() == erasure.reference]
-    count = sum(_erase_outbox_rows(rows.filter(pk__in=batch)) for batch in sql.batches(ids, _ROWS_AT_ONCE))
-    erasure.reference = ""
-    AccountErasure.objects.filter(pk=erasure.pk).update(reference="")
-    return count
+    # The time also finds a row whose transaction was still open.
+    earlier = Q(pk__lte=erasure.last_outbox_row) | Q(created_at__lte=erasure.deleted_at)
+    # One that spells the reference with spaces or invisible characters is found once a worker has refused it.
+    alike = Q(refused_at=None, account_reference=erasure.reference) | Q(refused_at__isnull=False)
+    rows = OutboxRow.objects.filter(earlier, alike, account_id=None)
+    named = rows.values_list("pk", "account_reference").iterator()
+    ids = [pk for pk, reference in named if values.plain_reference(reference or "") == erasure.reference]
+    return sum(_erase_outbox_rows(rows.filter(pk__in=batch)) for batch in sql.batches(ids, _ROWS_AT_ONCE))
 
 
 def _erase_outbox_rows(rows: QuerySet[OutboxRow]) -> int:
@@ -145,11 +146,17 @@ def _blank_noted_history(account: Account) -> None:
     for model in (ApiKey, Endpoint, OutboxRow):
         of_model = subjects.filter(content_type=ContentType.objects.get_for_model(model))
         _blank_history(model, of_model.values_list("object_id", flat=True))
+    # The entries of another row may name it too, as `account_label` does.
+    label = f"(id {account.pk}, ref "
+    _blank(LogEntry.objects.filter(Q(object_repr__contains=label) | Q(change_message__contains=label)))
 
 
 def _blank_history(model: type[Model], ids: Iterable[int]) -> None:
     """Removes names and values from these rows' entries in the admin's History. Who acted, and when, stays."""
     content_type = ContentType.objects.get_for_model(model)
-    entries = LogEntry.objects.filter(content_type=content_type, object_id__in=[str(pk) for pk in ids])
+    _blank(LogEntry.objects.filter(content_type=content_type, object_id__in=[str(pk) for pk in ids]))
+
+
+def _blank(entries: QuerySet[LogEntry]) -> None:
     for batch in sql.batches(list(entries.values_list("pk", flat=True)), _ROWS_AT_ONCE):
         LogEntry.objects.filter(pk__in=batch).update(object_repr="(erased)", change_message="")

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from relay import languages, reasons
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
-from relay.delivery.integration.channel import destination_name, number_of
+from relay.delivery.integration.channel import channel_of, destination_name, number_of
 from relay.delivery.integration.routes import Drop
 from relay.delivery.models import Queued, State
 from relay.delivery.queue import controls
@@ -71,7 +71,10 @@ def end_waiting_soon(endpoint: int) -> None:
 
 
 def sweep() -> None:
-    """Ends what still waits for endpoints that are off or gone."""
+    """Ends what still waits for endpoints that are off or gone, and the pauses of those that are gone."""
+    for destination in controls.paused():
+        if channel_of(destination) == CHANNEL and not Endpoint.objects.filter(pk=number_of(destination)).exists():
+            controls.resume(destination)
     destinations = Queued.objects.filter(destination__startswith=f"{CHANNEL}:").values_list("destination", flat=True)
     waited_for = set(map(number_of, destinations.distinct()))
     on = Endpoint.objects.filter(pk__in=waited_for, disabled_at=None).values_list("pk", flat=True)
