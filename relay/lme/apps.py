@@ -20,7 +20,7 @@ class LmeConfig(IntegrationConfig):
     verbose_name = "L Message"
     default = True
     typed_names = ("bot", "")
-    viewer_permissions = ("lme.view_botsetting", "lme.view_errorrow")
+    viewer_permissions = ("lme.view_botsetting", "lme.view_errorrow", "lme.view_resync")
     support_permissions = ("lme.change_botsetting", "lme.export_errorrow")
 
     def channels(self) -> Sequence["Channel"]:
@@ -35,8 +35,10 @@ class LmeConfig(IntegrationConfig):
 
     def purge(self, before: datetime) -> Iterable[int]:
         from relay.lme.error_log.retention import remove_old_errors
+        from relay.lme.resync import resyncs
 
-        return remove_old_errors(before)
+        yield from resyncs.remove_finished(before)
+        yield from remove_old_errors(before)
 
     def destination_label(self, number: int) -> str:
         return _("Bot %(number)d") % {"number": number}

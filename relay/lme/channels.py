@@ -30,8 +30,10 @@ from relay.lme.host.laravel import UnreadableSecret
 from relay.lme.host.tables import Callbacks, FriendInfo, History, SourceTable, Tags
 from relay.lme.intake.source import Intake
 from relay.lme.late import revisions
-from relay.lme.models import Bot, BotSetting, ErrorRow, LineUser, Link
+from relay.lme.models import Bot, BotSetting, ErrorRow, LineUser, Link, ResyncRequest
+from relay.lme.resync import resyncs
 from relay.lme.models.host import MAIN
+from relay.lme.resync import resyncs
 from relay.lme.writeback import error_rows
 
 logger = logging.getLogger(__name__)
@@ -88,6 +90,7 @@ class BotChannel(Channel):
 
     def forget(self, deliveries: Collection[int]) -> None:
         Link.objects.filter(delivery__in=deliveries).delete()
+        ResyncRequest.objects.filter(delivery__in=deliveries).delete()
 
     def describe(self, destinations: Collection[int]) -> Mapping[int, Description]:
         return {
@@ -128,6 +131,7 @@ class LmeChannel(BotChannel):
         tables: list[History] = [Tags(), FriendInfo()]
         super().__init__(bot_settings.LME, tables)
         self._tables = {table.name: table for table in tables}
+        self.jobs = [*self.jobs, resyncs.job()]
         self._signs_timestamp = settings.RELAY_LME_SIGNED_CONTENT == "timestamp+body"
 
     def verify(self) -> None:

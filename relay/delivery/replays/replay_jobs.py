@@ -127,6 +127,17 @@ def stop(job: int) -> bool:
     return bool(ReplayJob.objects.filter(pk=job, finished_at=None).update(stopped=True, finished_at=clock.now()))
 
 
+def yet_to_queue(deliveries: Collection[int]) -> set[int]:
+    """Returns those of the deliveries that an operator's unfinished job is still going to replay."""
+    found = set()
+    for job in ReplayJob.objects.filter(finished_at=None, recovery_stage=""):
+        if job.ids is not None:
+            found |= set(job.ids[job.done :]).intersection(deliveries)
+        else:
+            found |= set(_rest_of(job).filter(pk__in=deliveries).values_list("pk", flat=True))
+    return found
+
+
 def results(job: ReplayJob) -> Results:
     ended: Counter[str] = Counter()
     failed_again: Counter[str] = Counter()
@@ -194,12 +205,15 @@ def _take_batch(job: ReplayJob) -> list[int]:
     """Returns the job's next deliveries, and moves its cursor past them."""
     if job.ids is not None:
         return list(job.ids[job.done : job.done + BATCH])
-    failures = Failures(job.since, job.until, tuple(job.destinations.split()), job.source, job.cause)
-    rest = finished_after(failures.deliveries(), job.cursor_time, job.cursor_id)
-    batch = list(rest.only("finished_at")[:BATCH])
+    batch = list(_rest_of(job).only("finished_at")[:BATCH])
     if batch:
         job.cursor_time, job.cursor_id = batch[-1].finished_at or job.cursor_time, batch[-1].pk
     return [delivery.pk for delivery in batch]
+
+
+def _rest_of(job: ReplayJob) -> QuerySet[Delivery]:
+    failures = Failures(job.since, job.until, tuple(job.destinations.split()), job.source, job.cause)
+    return finished_after(failures.deliveries(), job.cursor_time, job.cursor_id)
 
 
 def _count_causes(deliveries: QuerySet[Delivery]) -> Counter[str]:

@@ -26,7 +26,7 @@ class SendTest(Action):
             sent = receiver_check.send(channel, self.row.bot_id)
         except receiver_check.CannotSend as reason:
             text = _("No test was sent. %(reason)s.")
-            raise NothingDone(text % {"reason": _(str(reason)).rstrip(".")}) from None
+            raise NothingDone(text % {"reason": translate_reason(str(reason)).rstrip(".")}) from None
         cause = cause_of(sent.result)
         self.record([self.row], f"Channel {channel.name}: sent test {sent.delivery_id}. Result: {cause or 'success'}.")
         values = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from django.conf import settings
 from django.contrib import admin, messages
@@ -23,16 +24,19 @@ from relay.lme.admin.bot_switches import Switch
 from relay.lme.admin.bot_tests import SendTest
 from relay.lme.admin.errors import explain
 from relay.lme.admin.pages import HostPages, bot_label, parse_bot
+from relay.lme.admin.resyncs import CountResync
 from relay.lme.admin.trace import SendSkipped, trace_page
 from relay.lme.bots import health as bot_health
-from relay.lme.bots import unknown
+from relay.lme.bots import past_outages, unknown
 from relay.lme.bots.bot_settings import ChannelColumns
 from relay.lme.error_log import error_search
-from relay.lme.models import BotSetting
+from relay.lme.models import BotSetting, Resync
+from relay.operations.formatting import span
 from relay.operations.paging import Search
 from relay.text import tidy
 
 _RECENT_ERRORS = 10
+_RECENT_OUTAGES = 5
 _WAITING_COUNTED = 10_000
 
 
@@ -68,9 +72,21 @@ class BotFilter(Filter):
         return BotSetting.objects.filter(shown, self.cleaned_data["q"] or Q())
 
 
+def _recent_outages(bot: int) -> dict[str, Any]:
+    channels = bot_health.enabled_columns()
+    found = [outage for columns in channels for outage in past_outages.newest(columns, bot, _RECENT_OUTAGES + 1)]
+    found.sort(key=lambda outage: outage.until, reverse=True)
+    return {
+        "outages": found[:_RECENT_OUTAGES],
+        "has_more_outages": len(found) > _RECENT_OUTAGES,
+        "most_counted": past_outages.MOST_COUNTED,
+        "retention": span(settings.RELAY_RETENTION),
+    }
+
+
 @admin.register(BotSetting)
 class BotPages(HostPages):
-    action_classes = (Switch, SendTest, SendSkipped)
+    action_classes = (Switch, SendTest, SendSkipped, CountResync)
     extra_pages = {"trace": "delivery.view_delivery"}
     key_field = "bot_id"
     menu_name = gettext_lazy("Bot settings")
@@ -102,6 +118,8 @@ class BotPages(HostPages):
             limit=_WAITING_COUNTED,
             secret_generated_at=setting.secret_generated_at,
             errors=explain(errors),
+            **_recent_outages(number),
+            resync=Resync.objects.filter(bot=number).order_by("pk").last(),
             catches_up=bool(policies.catch_up()),
             catch_up=progress.of([channel.destination for channel in health.channels]).values(),
         )

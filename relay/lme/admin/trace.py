@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from relay.console.display import links
+from relay.console.engine import replay_summaries
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.filters import Filter, ParsedField, end_time_field, time_field
 from relay.console.frame.questions import Question
@@ -99,12 +100,17 @@ class SendSkipped(Action):
                 % {"destination": places[name].label, "count": f"{rows:,}"}
                 for name, rows in plan.destinations.items()
             ],
-            warnings=[_("They go to the current URL, and a request cannot be taken back.")],
+            warnings=[
+                _("They go to the current URL, and a request cannot be taken back."),
+                *replay_summaries.obstacles(plan.destinations),
+            ],
             notes=[scope % times, *plan.remarks()],
         )
 
     def perform(self, subject: Any) -> None:
         asked, queued = self.plan.trace.query, skipped.send(self.plan)
+        if not queued:
+            raise NothingDone(_("Nothing was queued, because the rows have changed or were sent meanwhile."))
         line = f"Queued skipped rows from {zoned_time(asked.since)} to {zoned_time(asked.until)}: {queued:,}."
         self.pages.record(self.request, [(asked.bot, f"Bot {asked.bot}")], line)
         text = ngettext("Queued %(count)s skipped row.", "Queued %(count)s skipped rows.", queued)

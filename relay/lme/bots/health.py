@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from relay.delivery.integration.channel import destination_name
-from relay.delivery.models import Pause
+from relay.delivery.models import Outage, Pause
 from relay.delivery.queue import controls
 from relay.lme.bots import bot_settings, url_checks
 from relay.lme.models import BotSetting
@@ -24,6 +24,8 @@ class ChannelHealth:
     url: str
     failures: int
     """The host's counter of failures in a row, which the customer sees."""
+    outage: Outage | None
+    """It is there while the latest attempts have all failed, even if no delivery has failed for good."""
     skip_reason: str
     refusal: str
     """Why the relay would not send to the URL."""
@@ -34,7 +36,8 @@ class ChannelHealth:
     @property
     def is_clear(self) -> bool:
         """Whether nothing has failed, and nothing stops the sending."""
-        return not any((self.failures, self.skip_reason, self.refusal, self.hold_reason, self.paused, self.all_paused))
+        stops = (self.skip_reason, self.refusal, self.hold_reason, self.paused, self.all_paused)
+        return not (self.failures or self.outage or any(stops))
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
     urls = [target.url for of_channel in targets.values() for target in of_channel.values() if target.url]
     refusals = url_checks.refusals(urls, look_up_seconds=0)
     paused = controls.paused()
+    outages = Outage.objects.in_bulk([destination_name(each.name, row.bot_id) for each in targets for row in rows])
     problems = {row.bot_id: bot_settings.secret_problem(row.signing_secret) for row in rows}
 
     def channel(row: BotSetting, columns: bot_settings.ChannelColumns) -> ChannelHealth:
@@ -78,6 +82,7 @@ def read(rows: Sequence[BotSetting]) -> list[BotHealth]:
             on=bool(getattr(row, columns.switch)),
             url=target.url,
             failures=getattr(row, columns.counter),
+            outage=outages.get(name),
             skip_reason=_(target.skip_reason),
             refusal=refusals.get(target.url, ""),
             hold_reason=problems[row.bot_id] if columns == bot_settings.LME else "",

@@ -84,7 +84,9 @@ def source_of(error: ErrorRow) -> str:
 def deliveries_of(errors: Sequence[ErrorRow]) -> dict[int, Delivery]:
     """Returns each error row's delivery, by the row's id. One that retention has removed is missing."""
     candidates = Delivery.objects.filter(
-        source__in={source_of(error) for error in errors}, reference__in={error.queue_id for error in errors}
+        source__in={source_of(error) for error in errors},
+        reference__in={error.queue_id for error in errors},
+        write_back=True,
     )
     by_first_row: dict[tuple[str, int | None, str], list[Delivery]] = {}
     for delivery in sorted(candidates, key=lambda delivery: delivery.pk):

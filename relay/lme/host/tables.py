@@ -174,6 +174,10 @@ class History(SourceTable):
 
     rows_per_request = payload.MOST_PER_REQUEST
     event_type: ClassVar[str]
+    item_column: ClassVar[str]
+    """The column with the id of the tag or field."""
+    relative_codes: Collection[int] = ()
+    """The action codes that only add to a value or subtract from it."""
 
     @abstractmethod
     def _columns(self) -> str:
@@ -185,10 +189,6 @@ class History(SourceTable):
     @property
     def needs_strict_order(self) -> bool:
         return bool(settings.RELAY_LME_ORDERED)
-
-    def overwrites(self, action: int, item: int) -> int | None:
-        """Returns the tag or field of a row, unless its action only adds to the value or subtracts from it."""
-        return item
 
     def read(self, ids: Collection[int], condition: str = "TRUE") -> list[Row]:
         found = self.select_by_id(
@@ -209,7 +209,7 @@ class History(SourceTable):
             fingerprint = _fingerprint(repr(values[1:7]).encode())
             pk, bot, friend, _, action, item = values[:6]
             key = 0 if problem else subjects.key(self.number, friend, item)
-            subject = (0, None, key) if problem else (friend, self.overwrites(action, item), key)
+            subject = (0, None, key) if problem else (friend, None if action in self.relative_codes else item, key)
             rows.append(Row(pk, bot, fingerprint, self.event_type, content, problem, *subject))
         return rows
 
@@ -228,6 +228,7 @@ class Tags(History):
     model = TagHistory
     number = 2
     event_type = "tag"
+    item_column = "tag_id"
 
     def _columns(self) -> str:
         return "action, tag_id"
@@ -240,11 +241,13 @@ class FriendInfo(History):
     model = FriendInfoHistory
     number = 3
     event_type = "friend_info"
+    item_column = "friend_information_setting_id"
     long_column = "new_value"
 
     def __init__(self) -> None:
         super().__init__()
         self._actions = settings.RELAY_FRIEND_INFO_ACTIONS
+        self.relative_codes = {code for code, action in self._actions.items() if action in RELATIVE_ACTIONS}
         self._option_column = settings.RELAY_FRIEND_INFO_OPTION_COLUMN
 
     def verify(self) -> None:
@@ -255,10 +258,7 @@ class FriendInfo(History):
     @property
     def needs_strict_order(self) -> bool:
         """Points that are added or subtracted supersede nothing, so only their order keeps the sum right."""
-        return super().needs_strict_order or any(action in RELATIVE_ACTIONS for action in self._actions.values())
-
-    def overwrites(self, action: int, item: int) -> int | None:
-        return None if self._actions.get(action) in RELATIVE_ACTIONS else item
+        return super().needs_strict_order or bool(self.relative_codes)
 
     def _columns(self) -> str:
         option = f"`{self._option_column}`" if self._option_column else "NULL"

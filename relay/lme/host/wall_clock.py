@@ -65,6 +65,11 @@ def read(text: str | None) -> datetime | None:
     return second if first < second <= clock.now() + _CLOCK_TOLERANCE else first
 
 
+def of_field(value: datetime) -> datetime:
+    """Does what `read` does, for a time that the ORM has read."""
+    return read(value.isoformat()) or value
+
+
 def _local(time: datetime) -> datetime:
     return time.astimezone(ZoneInfo(settings.HOST_TIME_ZONE))
 

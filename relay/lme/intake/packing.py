@@ -113,7 +113,7 @@ class Packer:
     def _lock_newest_taken(self, by_bot: Mapping[int, Sequence[Row]]) -> dict[int, int]:
         """Returns the id of each bot's newest row that was taken in. Other workers cannot pack for these bots now."""
         number, bots = self._table.number, sorted(by_bot)
-        sql.insert("relay_newest_taken", "source, bot", [(number, bot) for bot in bots], sql.or_update(["bot"]))
+        lock_bots(self._table, bots)
         statement = f"SELECT bot, row_id FROM relay_newest_taken WHERE source = %s AND bot IN ({sql.numbers(bots)})"
         newest = dict(sql.select(statement, [number]))
         if any(by_bot[bot][0].id <= row for bot, row in newest.items()):
@@ -159,6 +159,12 @@ class Packer:
             skip_superseded=is_late,
             uuid="" if uuid in ids_in_use else uuid,
         )
+
+
+def lock_bots(table: SourceTable, bots: Iterable[int]) -> None:
+    """Keeps everyone else from queueing rows of these bots, until the transaction ends."""
+    rows = [(table.number, bot) for bot in sorted(bots)]
+    sql.insert("relay_newest_taken", "source, bot", rows, sql.or_update(["bot"]))
 
 
 def _by_bot(rows: Iterable[Row]) -> dict[int, list[Row]]:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from django.db.models import Max, Min
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from relay.delivery.integration.channel import (
@@ -28,7 +29,7 @@ from relay.lme.intake.packing import Packer
 from relay.lme.intake.steps import IntakeSteps
 from relay.lme.intake.unseen import UnseenRows
 from relay.lme.intake.waiting_rows import ONE_ROW_A_REQUEST, PACKED_ROWS, RowFinder
-from relay.lme.models import Link
+from relay.lme.models import Link, ResyncRequest
 from relay.lme.writeback.flags import Flags
 from relay.reasons import Reason, gettext_noop
 
@@ -64,6 +65,9 @@ class Intake(Source):
         ]
 
     def describe(self, delivery: Delivery) -> Description:
+        if request := ResyncRequest.objects.filter(delivery=delivery).first():
+            text = _("%(table)s, in resync %(id)s") % {"table": self.name, "id": request.resync_id}
+            return Description(text, reverse("admin:lme_resync_change", args=[request.resync_id]))
         rows = Link.objects.filter(delivery=delivery).aggregate(first=Min("row_id"), last=Max("row_id"))
         if rows["first"] == rows["last"]:
             return Description(_("%(table)s, row %(id)s") % {"table": self.name, "id": delivery.reference})

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from relay.delivery.models import Delivery
 from relay.lme.events import payload
 from relay.lme.host.tables import History, Row, SourceTable
+from relay.lme.late.superseded import Change, Subject
 from relay.lme.trace.search import SourceRow
 
 _USER_ID = re.compile(rb'"userId"\s*:\s*"([\w-]{1,128})"')
@@ -59,6 +60,8 @@ class Entry:
     """The id of the tag or field."""
     friend: int | None = None
     line_ids: list[str] = field(default_factory=list)
+    change: Change | None = None
+    """On channel 2, the row as it is judged for being superseded."""
     private_text: str = ""
     """A field's value or a message's text. Only those who may read bodies may see it."""
 
@@ -90,6 +93,7 @@ def describe(table: SourceTable, found: SourceRow, row: Row) -> Entry:
         (event,) = payload.parse(payload.body([row.content]))
         entry.action, entry.item = event.action, event.item
         entry.friend, entry.line_ids = event.friend, [event.line_id]
+        entry.change = Change(row.id, Subject(row.bot, event.friend, event.item), is_relative=event.is_relative)
         entry.private_text = event.value[:_TEXT_LENGTH]
     return entry
 

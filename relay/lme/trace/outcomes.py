@@ -19,7 +19,6 @@ from relay.lme.host.tables import History
 from relay.lme.intake import audit
 from relay.lme.intake.source import Intake
 from relay.lme.late import superseded
-from relay.lme.late.superseded import Change, Subject
 from relay.lme.models import ErrorRow, Link, OpenRange, Scan
 from relay.lme.skip_reasons import SkipHistory
 from relay.lme.trace import waiting
@@ -132,11 +131,11 @@ class Outcomes:
         """Notes which of these unsent rows would be left out if they were sent now."""
         if not isinstance(self._table, History):
             return
-        changes = {}
-        for entry in entries:
-            if entry.friend is not None and entry.item is not None:
-                subject = Subject(self._bot, entry.friend, entry.item)
-                changes[Change(entry.row.id, subject, entry.delivery.pk if entry.delivery else None)] = entry
+        changes = {
+            entry.change._replace(delivery=entry.delivery.pk if entry.delivery else None): entry
+            for entry in entries
+            if entry.change
+        }
         for change, newer in superseded.find(self._table, list(changes)).items():
             changes[change].superseded_by = newer
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from django.utils.translation import gettext as _
 
+from relay.operations import parsing
 from relay.text import tidy
 
 PAGE_SIZE = 200
@@ -29,6 +30,8 @@ class TraceQuery:
 
 def parse_friend(text: str) -> int | str:
     """Reads either id of a friend. Raises `ValueError`."""
+    if (number := parsing.number_in_label(text, lambda it: _("Friend %(number)s") % {"number": it})) is not None:
+        return number
     cleaned = re.sub(r"(?i)^friend ?", "", tidy(text)).removeprefix("#")
     if re.fullmatch(r"[0-9]{1,18}|[0-9]{1,3}(,[0-9]{3}){1,5}", cleaned):
         return int(cleaned.replace(",", ""))

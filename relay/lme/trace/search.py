@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from django.db import connections
 
 from relay.delivery import sql
-from relay.lme.host import time_search, wall_clock
+from relay.lme.host import history_scan, time_search, wall_clock
 from relay.lme.host.tables import History, SourceTable
 from relay.lme.trace.query import TraceQuery
 from relay.lme.writeback.flags import Flag
@@ -114,11 +114,6 @@ def _matching(table: SourceTable, scan: str, first: int, last: int, query: Trace
 
 
 def _about_friend(table: SourceTable, friend: int | str | None, line_id: str) -> tuple[str, list[Any]]:
-    if friend is None:
-        return "TRUE", []
-    if not isinstance(table, History):
-        return "INSTR(LOWER(request), %s) > 0", [f'"{line_id.lower()}"']
-    if isinstance(friend, int):
-        return "line_user_id = %s", [friend]
-    # `line_user` has no index on `line_id`, so each row looks its own friend up by primary key.
-    return "(SELECT LOWER(u.line_id) FROM line_user u WHERE u.id = line_user_id) = %s", [friend.lower()]
+    if friend is None or isinstance(table, History):
+        return history_scan.about_friend(friend)
+    return "INSTR(LOWER(request), %s) > 0", [f'"{line_id.lower()}"']

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 from hashlib import sha256
 
 from django.conf import settings
@@ -17,8 +16,9 @@ from relay.delivery.replays import replay
 from relay.lme import channels
 from relay.lme.bots import bot_settings
 from relay.lme.channels import BotChannel
-from relay.lme.events.actions import RELATIVE_ACTIONS
+from relay.lme.host.tables import History
 from relay.lme.intake.source import Intake
+from relay.lme.late import revisions, superseded
 from relay.lme.trace import tracing
 from relay.lme.trace.entries import Entry
 from relay.lme.trace.query import TraceQuery
@@ -28,6 +28,8 @@ MAX_ROWS = 10_000
 
 _EVENTS_PER_STEP = 100
 _MOST_SEARCHES = 20
+_MOST_LATER_ROWS = 20_000_000
+"""How many rows of all bots are read to see whether later skipped rows supersede some."""
 
 
 @dataclass
@@ -40,7 +42,12 @@ class Plan:
     destinations: dict[str, int] = field(default_factory=dict)
     """How many of those rows go to each destination."""
     superseded: int = 0
+    superseded_beyond_range: bool = False
+    """Whether a skipped row that is not sent now supersedes one of the rows."""
+    later_skipped: list[tuple[History, dict[int, int]]] = field(default_factory=list)
+    """For each table, the rows in stored requests that a later skipped row supersedes, each with that row."""
     too_old: int = 0
+    too_far_back: int = 0
     beyond_range: int = 0
     """Events outside the trace that share a request with one inside it. A request is sent whole."""
     blocked: list[str] = field(default_factory=list)
@@ -52,14 +59,9 @@ class Plan:
         rows = sorted((entry.table.number, entry.row.id, entry.fingerprint) for entry in self.entries)
         return sha256(repr(rows).encode()).hexdigest()
 
-    @property
-    def ends_early(self) -> bool:
-        """Whether the bot may have skipped rows that come after those of the trace."""
-        return bool(self.trace.rest) or self.trace.query.until < clock.now() - timedelta(minutes=10)
-
     def remarks(self) -> list[str]:
         """Returns a sentence for each kind of row that is left out, or sent in addition."""
-        superseded = ngettext(
+        left_out = ngettext(
             "%(count)d superseded event is left out.", "%(count)d superseded events are left out.", self.superseded
         )
         too_old = ngettext(
@@ -72,10 +74,13 @@ class Plan:
             "%(count)d more events go too, unless they are superseded, since they are in the same requests.",
             self.beyond_range,
         )
-        counted = [(self.superseded, superseded), (self.too_old, too_old), (self.beyond_range, beyond_range)]
+        counted = [(self.superseded, left_out), (self.too_old, too_old), (self.beyond_range, beyond_range)]
         sentences = [text % {"count": count} for count, text in counted if count]
-        if self.ends_early and any(entry.item is not None for entry in self.entries):
-            sentences.append(_("If later rows were skipped too, include them: they may supersede some of these."))
+        if self.superseded_beyond_range:
+            sentences.append(_("Some are superseded by later skipped rows. Widen the range to send those."))
+        if self.too_far_back:
+            text = _("Rows of tags and fields that are left out as too far back to check: %(count)s. Use a resync.")
+            sentences.append(text % {"count": f"{self.too_far_back:,}"})
         if self.trace.unknown:
             sentences.append(self.trace.unknown)
         return [*sentences, *self.blocked, *(note.text for note in self.trace.notes)]
@@ -100,6 +105,8 @@ def send(chosen: Plan) -> int:
             rows_in_delivery[entry.delivery.pk] += 1
         else:
             by_table[entry.table.name].append(entry.row.id)
+    for table, superseded_by in chosen.later_skipped:
+        revisions.note_later_skipped_rows(table, superseded_by)
     queued = 0
     for delivery, rows in sorted(rows_in_delivery.items()):
         if replay.replay([delivery], enabled, skip_superseded=True, never_sent=True).queued:
@@ -129,10 +136,11 @@ def _plan_channel(result: Plan, channel: BotChannel, skipped: Sequence[Entry]) -
     # Before this, retention may have removed the delivery that carried the row, or the one that superseded it.
     oldest = clock.now() - settings.RELAY_RETENTION
     recent = [entry for entry in skipped if entry.row.created_at and entry.row.created_at >= oldest]
-    newest = _newest_of_each_subject(recent)
-    current = [entry for entry in recent if not entry.superseded_by and not _is_overwritten(entry, newest)]
+    current = []
+    for source in channel.sources:
+        own = [entry for entry in recent if entry.table.name == source.name]
+        current += _without_superseded(result, source.table, own) if isinstance(source.table, History) else own
     result.too_old += len(skipped) - len(recent)
-    result.superseded += len(recent) - len(current)
     result.entries += current
     requests = {entry.delivery for entry in current if entry.delivery}
     within_range = sum(entry.delivery in requests for entry in skipped)
@@ -141,18 +149,24 @@ def _plan_channel(result: Plan, channel: BotChannel, skipped: Sequence[Entry]) -
         result.destinations[destination_name(channel.name, bot)] = len(current)
 
 
-def _newest_of_each_subject(entries: Sequence[Entry]) -> dict[tuple[object, ...], Entry]:
-    overwriting = [entry for entry in entries if entry.item is not None and entry.action not in RELATIVE_ACTIONS]
-    return {_subject(entry): entry for entry in sorted(overwriting, key=lambda entry: entry.row.id)}
-
-
-def _is_overwritten(entry: Entry, newest: dict[tuple[object, ...], Entry]) -> bool:
-    """Returns whether a later row that is sent at the same time supersedes this one."""
-    return newest.get(_subject(entry), entry).row.id > entry.row.id
-
-
-def _subject(entry: Entry) -> tuple[object, ...]:
-    return entry.table.number, entry.friend, entry.item
+def _without_superseded(result: Plan, table: History, entries: Sequence[Entry]) -> list[Entry]:
+    """Leaves out the rows that a later row supersedes, even one that was skipped too."""
+    lowest_id = table.last_id() - _MOST_LATER_ROWS
+    in_reach = [entry for entry in entries if entry.row.id >= lowest_id]
+    candidates = [entry for entry in in_reach if not entry.superseded_by]
+    # A stored request is sent whole, so its rows beyond the range are judged too.
+    requests = {entry.delivery for entry in candidates if entry.delivery}
+    in_requests = {change for request in requests for change in revisions.changes_in(table, request)}
+    others = {entry.change for entry in candidates if entry.change and not entry.delivery}
+    later = superseded.later_skipped(table, in_requests | others)
+    result.later_skipped.append((table, {change.row: row for change, row in later.items() if change in in_requests}))
+    later_of = {change.row: row for change, row in later.items()}
+    current = [entry for entry in candidates if entry.row.id not in later_of]
+    in_range = {entry.row.id for entry in entries}
+    result.superseded_beyond_range |= any(row in in_range and newer not in in_range for row, newer in later_of.items())
+    result.superseded += len(in_reach) - len(current)
+    result.too_far_back += len(entries) - len(in_reach)
+    return current
 
 
 def _take_in(source: Intake, ids: Sequence[int]) -> int:

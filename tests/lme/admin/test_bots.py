@@ -1,14 +1,18 @@
+import html
+import re
+
 import pytest
 from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
+from relay.delivery.models import Delivery
 from relay.delivery.queue import controls
 from relay.demo.encryption import encrypt
 from relay.lme.bots import switches
 from tests.console.browsing import BOTS, DELIVERIES, HISTORY, agree, listed, log_in, words
-from tests.operations.history import add_errors
+from tests.operations.history import add_errors, exhaust, run
 from tests.operations.outages import narrow_account
-from tests.support.host import DELIVERED, HALF_A_PAIR, SKIPPED, TAGS, ago
+from tests.support.host import DELIVERED, HALF_A_PAIR, SKIPPED, TAGS, ago, numbered
 from tests.support.site import APP_KEY, SECRET
 
 
@@ -188,3 +192,25 @@ def test_what_was_switched_before_a_database_error_is_in_the_history(operator, h
     )
     assert "was not switched for bots 2, 3. The database in HOST" in words(flip(operator, "line", "off", ids=[1, 2, 3]))
     assert "Bot 1 Channel line: on → off." in words(operator.get(HISTORY))
+
+
+def test_a_bots_page_remembers_its_outages_and_links_to_their_rows(operator, host, receiver, engine, clock):
+    host.add_bot(1, line=receiver.url())
+    for failures in (2, 3):
+        receiver.default = 503
+        host.add_callbacks(1, numbered(failures))
+        exhaust(engine, clock)
+        assert "Every request has failed since" in words(operator.get(f"{BOTS}1/change/"))
+        receiver.default = 200
+        host.add_callbacks(1)
+        engine.run()
+        clock.advance(hours=1)
+    run("relay_replay", Delivery.objects.earliest("pk").uuid, "--yes")
+    engine.run()
+    page = operator.get(f"{BOTS}1/change/")
+    assert "Working normally" in words(page)
+    assert "None yet" not in words(page)
+    counts = re.findall(r'href="([^"]*until=[^"]*)">(\d+)</a>', page.text)
+    assert [count for _, count in counts] == ["3", "3", "2", "1"]
+    for link, count in counts:
+        assert operator.get(html.unescape(link)).text.partition("<tbody>")[2].count("<tr") == int(count)

@@ -52,7 +52,7 @@ def test_our_server_was_down_and_it_heals_itself(outage, page, origin, host, rec
 
     come_back_and_remove_tag_7(host, receiver, engine)
     page.reload()
-    expect(page.get_by_text("waiting: 0, caught up: 1, given up: 0. Superseded events left out: 1")).to_be_visible()
+    expect(page.get_by_text("deliveries caught up: 1, given up: 0. Superseded events left out: 1")).to_be_visible()
     assert events(receiver.requests[-2:]) == [("remove", 7), ("add", 8)]
 
 

@@ -1,6 +1,8 @@
 import html
 import re
 
+import pytest
+
 from relay.delivery.models import Delivery
 from tests.console.browsing import BOTS, ERRORS, OVERVIEW, Page, agree, form_on, log_in, words
 from tests.operations.history import exhaust
@@ -140,7 +142,7 @@ def test_rows_older_than_the_relays_records_are_left_out(operator, host, receive
     host.add_tags(1, [7], status_sync=SKIPPED, created_at=ago(days=31))
     host.add_tags(1, [8], status_sync=SKIPPED, created_at=ago(days=2))
     page = words(ask_to_send(operator, "bot=1&since=40d&until=1d"))
-    assert all(text in page for text in ("Send 1 skipped", "older than the relay's records", "If later rows were"))
+    assert all(text in page for text in ("Send 1 skipped", "older than the relay's records"))
 
 
 def test_the_button_on_a_later_page_sends_the_whole_range(operator, host, receiver, engine):
@@ -166,3 +168,21 @@ def test_an_unknown_bot_or_friend_is_named(operator, host):
     assert "Bot 2 is unknown" in words(operator.get(ERRORS, {"bot": 2}))
     for friend, is_unknown in (("99", True), ("U99", True), ("1", False), ("u1", False)):
         assert ("is unknown" in words(operator.get(TRACE, {"bot": 1, "friend": friend}))) == is_unknown
+
+
+@pytest.mark.parametrize("was_queued", [False, True])
+def test_an_add_is_left_out_if_its_later_remove_was_skipped_too(operator, host, receiver, engine, was_queued):
+    host.add_bot(1, lme=receiver.url())
+    host.add_tags(1, [7, 8], created_at=ago(hours=3))
+    if was_queued:
+        engine.take_in()
+    host.change(1, notify_is_enabled=0)
+    host.add_tags(1, [7], action=2, id=90_000)
+    engine.run()
+    host.change(1, notify_is_enabled=1)
+    question = ask_to_send(operator, "bot=1&since=4h&until=2h")
+    assert all(text in words(question) for text in ("Send 1 skipped", "1 superseded", "Widen the range"))
+    agree(operator, question)
+    engine.run()
+    assert [request.tag_ids for request in receiver.requests] == [[8]]
+    assert host.flags(TAGS) == [SKIPPED, DELIVERED, SKIPPED]

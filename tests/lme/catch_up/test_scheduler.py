@@ -169,13 +169,13 @@ def test_the_pages_and_metrics_show_it_and_a_test_starts_it(outage, operator, ho
     settle(engine)
     for address in (OVERVIEW, f"{BOTS}1/change/"):
         page = words(operator.get(address))
-        assert all(text in page for text in ("Down since", "Next try at", "Deliveries waiting: 3, caught up: 0"))
+        assert all(text in page for text in ("Down since", "Next try at", "still to catch up: 3"))
     assert "Bot 1" in words(operator.get(BOTS, {"show": "catching_up"}))
     assert 'relay_catch_up_waiting{channel="line"} 3' in metrics()
     receiver.default = 200
     operator.post(f"{BOTS}test/?channel=line", {"only": 1})
     settle(engine)
-    assert "Deliveries waiting: 0, caught up: 3" in words(operator.get(OVERVIEW))
+    assert "All time: deliveries caught up: 3" in words(operator.get(OVERVIEW))
     assert 'relay_catch_up_delivered_total{channel="line"} 3' in metrics()
 
 

@@ -1,9 +1,11 @@
+from datetime import timedelta
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from relay.delivery.models import Delivery
-from relay.delivery.replays import replay
+from relay.delivery.replays import replay, replay_jobs
 from relay.lme import channels
 from relay.lme.events import payload
 from relay.lme.models import Link
@@ -167,3 +169,24 @@ def test_parsing_a_body_keeps_the_bytes_of_each_event(value):
     about = payload.friend(1, "U1")
     built = [payload.friend_info(about, {1: "set"}, 1, -2, value.encode(), 4), payload.tag(about, ADD, 7)]
     assert [event.content for event in payload.parse(payload.body(built))] == built
+
+
+def test_a_failed_row_that_a_job_has_yet_to_queue_is_on_its_way(failed, host, receiver, engine, clock):
+    host.add_tags(1, [7], action=REMOVE)
+    fail_for_good(engine, clock, receiver)
+    job = replay_jobs.create(replay_jobs.Failures(clock() - timedelta(hours=1), clock()), "ann")
+    assert count_first() == 1
+    replay_jobs.stop(job.pk)
+    assert count_first() == 0
+
+
+def test_a_row_that_had_arrived_supersedes_even_after_a_replay_left_it_out(failed, host, receiver, engine, clock):
+    host.add_tags(1, [7, 9], action=REMOVE)
+    engine.run()
+    arrived = receiver.requests[-1].delivery_id
+    host.add_tags(1, [7])
+    receiver.default = lambda request: request.reply(200 if request.delivery_id == arrived else 503)
+    run("relay_replay", arrived, "--yes")
+    pass_minutes(engine, clock, 3)
+    assert (host.flags(TAGS)[2:], Link.objects.get(row_id=3).in_body) == ([DELIVERED, DELIVERED, FAILED], False)
+    assert count_first() == 1
