@@ -31,7 +31,6 @@ from relay.lme.host.tables import Callbacks, FriendInfo, History, SourceTable, T
 from relay.lme.intake.source import Intake
 from relay.lme.late import revisions
 from relay.lme.models import Bot, BotSetting, ErrorRow, LineUser, Link, ResyncRequest
-from relay.lme.resync import resyncs
 from relay.lme.models.host import MAIN
 from relay.lme.resync import resyncs
 from relay.lme.writeback import error_rows

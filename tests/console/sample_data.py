@@ -7,6 +7,7 @@ from django.contrib.auth.models import Group, User
 
 from relay.delivery.queue import controls
 from relay.delivery.replays import replay_jobs
+from relay.lme.resync import resyncs
 from tests.operations.history import add_worker, exhaust
 
 
@@ -36,6 +37,7 @@ def fill(app, host, engine, clock):
     host.add_callbacks(1)
     engine.take_in()
     replay_jobs.create(replay_jobs.Failures(clock() - timedelta(hours=1), clock(), ("lme:12",)), "ann")
+    list(resyncs.count(resyncs.start(12, 1, "ann").pk))
     add_worker()
 
     User.objects.create(username="bob", is_staff=True).groups.add(Group.objects.get(name="Viewer"))

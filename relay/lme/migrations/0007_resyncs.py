@@ -80,6 +80,8 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
+                "verbose_name": "resync",
+                "verbose_name_plural": "resyncs",
                 "db_table": "relay_resync",
                 "default_permissions": ("view",),
             },

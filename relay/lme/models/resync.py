@@ -38,6 +38,8 @@ class Resync(models.Model):
 
     class Meta:
         db_table = "relay_resync"
+        verbose_name = _("resync")
+        verbose_name_plural = _("resyncs")
         default_permissions = ("view",)
 
     def __str__(self) -> str:
