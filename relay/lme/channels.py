@@ -23,9 +23,8 @@ from relay.delivery.queue import reports as write_back_queue
 from relay.delivery.replays.catching_up import Scheduler
 from relay.delivery.worker import binary_log
 from relay.lme import policies
-from relay.lme.bots import bot_settings
 from relay.lme.events import payload, subjects
-from relay.lme.host import schema
+from relay.lme.host import bot_settings, schema
 from relay.lme.host.laravel import UnreadableSecret
 from relay.lme.host.tables import Callbacks, FriendInfo, History, SourceTable, Tags
 from relay.lme.intake.source import Intake

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from time import monotonic
 
 from relay.delivery import clock, sql
-from relay.lme.bots.bot_settings import Target
+from relay.lme.host.bot_settings import Target
 from relay.lme.models import SkipReason
 
 # Another worker may have recorded a change, so a worker does not trust its memory for long.

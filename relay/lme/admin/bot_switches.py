@@ -12,7 +12,7 @@ from relay.console.display import links, summaries
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.questions import Alternative, Question
 from relay.lme.bots import health, switches
-from relay.lme.bots.bot_settings import ChannelColumns
+from relay.lme.host.bot_settings import ChannelColumns
 from relay.lme.models import BotSetting
 from relay.operations.formatting import id_list
 

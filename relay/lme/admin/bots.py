@@ -27,9 +27,10 @@ from relay.lme.admin.pages import HostPages, bot_label, parse_bot
 from relay.lme.admin.resyncs import CountResync
 from relay.lme.admin.trace import SendSkipped, trace_page
 from relay.lme.bots import health as bot_health
-from relay.lme.bots import past_outages, unknown
-from relay.lme.bots.bot_settings import ChannelColumns
+from relay.lme.bots import past_outages
 from relay.lme.error_log import error_search
+from relay.lme.host import unknown
+from relay.lme.host.bot_settings import ChannelColumns
 from relay.lme.models import BotSetting, Resync
 from relay.operations.formatting import span
 from relay.operations.paging import Search

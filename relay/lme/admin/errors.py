@@ -23,8 +23,8 @@ from relay.console.frame.filters import (
 from relay.console.frame.responses import show
 from relay.delivery.models import Delivery
 from relay.lme.admin.pages import HostPages, parse_bot
-from relay.lme.bots import unknown
 from relay.lme.error_log import error_csv, error_search
+from relay.lme.host import unknown
 from relay.lme.models import ErrorRow
 from relay.operations import explanations
 

@@ -15,7 +15,7 @@ from django.utils.translation import gettext as _
 from relay.console.frame import destinations
 from relay.console.frame.pages import Pages
 from relay.console.frame.responses import database_down
-from relay.lme.bots.bot_settings import LINE, LME
+from relay.lme.host.bot_settings import LINE, LME
 from relay.lme.models.host import MAIN
 from relay.operations import parsing
 

@@ -21,7 +21,7 @@ from relay.console.frame.responses import show
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.models import Delivery, State, Worker
 from relay.lme.admin.pages import HostPages, bot_label, parse_bot
-from relay.lme.bots.bot_settings import LME
+from relay.lme.host.bot_settings import LME
 from relay.lme.models import Resync
 from relay.lme.resync import report, resyncs
 from relay.lme.trace.query import parse_friend

@@ -1,1 +1,1 @@
-"""A bot's settings on the host: reading and checking them, switching its channels, and test sends."""
+"""What operators see of a bot and do to it: its health and outages, its switches, and test sends."""

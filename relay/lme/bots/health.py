@@ -11,7 +11,8 @@ from django.utils.translation import gettext as _
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.models import Outage, Pause
 from relay.delivery.queue import controls
-from relay.lme.bots import bot_settings, url_checks
+from relay.lme.bots import url_checks
+from relay.lme.host import bot_settings
 from relay.lme.models import BotSetting
 from relay.text import tidy
 

@@ -10,8 +10,8 @@ from django.conf import settings
 from relay.delivery import clock
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.models import Delivery, State
-from relay.lme.bots.bot_settings import ChannelColumns
 from relay.lme.host import wall_clock
+from relay.lme.host.bot_settings import ChannelColumns
 from relay.lme.models import ErrorRow
 
 MOST_COUNTED = 10_000

@@ -10,9 +10,9 @@ from relay.delivery.causes import cause_of
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.integration.routes import Hold, Message
 from relay.lme import policies
-from relay.lme.bots import bot_settings
 from relay.lme.channels import BotChannel
 from relay.lme.events import payload
+from relay.lme.host import bot_settings
 from relay.transport import Result
 
 

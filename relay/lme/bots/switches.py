@@ -15,7 +15,7 @@ from relay.delivery.models import Queued, State
 from relay.delivery.queue import controls
 from relay.lme import channels
 from relay.lme.bots import url_checks
-from relay.lme.bots.bot_settings import ChannelColumns
+from relay.lme.host.bot_settings import ChannelColumns
 from relay.lme.models import BotSetting
 from relay.lme.models.host import MAIN
 from relay.operations import databases

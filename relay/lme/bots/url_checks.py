@@ -6,7 +6,7 @@ from functools import partial
 
 from relay.delivery import network
 from relay.languages import translate_reason
-from relay.lme.bots.bot_settings import BLANK_URL
+from relay.lme.host.bot_settings import BLANK_URL
 from relay.transport import Refused, trim_url
 
 _LOOK_UPS_AT_ONCE = 50

@@ -8,9 +8,9 @@ from django.conf import settings
 from relay.delivery import sql
 from relay.delivery.integration.findings import Finding, failure, ok, warning
 from relay.lme import links
-from relay.lme.bots import bot_settings, url_checks
+from relay.lme.bots import url_checks
 from relay.lme.checks.requirements import Requirement
-from relay.lme.host import laravel, time_shift
+from relay.lme.host import bot_settings, laravel, time_shift
 from relay.lme.intake.source import Intake
 from relay.lme.models import BotSetting
 from relay.lme.writeback.flags import Flag

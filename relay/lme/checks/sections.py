@@ -7,8 +7,8 @@ from django.conf import settings
 from relay.delivery import sql
 from relay.delivery.integration.findings import CheckContext, Finding, Section
 from relay.lme import channels
-from relay.lme.bots.bot_settings import LME
 from relay.lme.checks import contents, requirements, tables
+from relay.lme.host.bot_settings import LME
 from relay.lme.host.tables import History
 from relay.lme.models import BotSetting, LineUser
 from relay.operations.checks import run_check

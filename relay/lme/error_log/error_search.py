@@ -9,8 +9,8 @@ from django.db.models import Q
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import channel_of, destination_name, number_of
 from relay.delivery.models import Delivery
-from relay.lme.bots.bot_settings import LINE, LME
 from relay.lme.host import wall_clock
+from relay.lme.host.bot_settings import LINE, LME
 from relay.lme.host.tables import Tags
 from relay.lme.models import CallbackEvent, ErrorRow, FriendInfoHistory, TagHistory
 from relay.operations.delivery_search import deliveries_of_row

@@ -18,7 +18,7 @@ from relay.delivery.integration.channel import (
 from relay.delivery.integration.page_parts import UnseenRow
 from relay.delivery.models import Delivery
 from relay.lme import links
-from relay.lme.bots import bot_settings
+from relay.lme.host import bot_settings
 from relay.lme.host.tables import Row, SourceTable
 from relay.lme.intake import stuck
 from relay.lme.intake.audit import Audit

@@ -12,7 +12,7 @@ from django.db import IntegrityError
 
 from relay.delivery.queue import reports
 from relay.lme import links
-from relay.lme.bots import bot_settings
+from relay.lme.host import bot_settings
 from relay.lme.host.tables import BYTES_PER_READ, SourceTable
 from relay.lme.intake.packing import Packer
 from relay.lme.intake.waiting_rows import BatchSizes, RowFinder, WaitingRows

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from relay.delivery.models import Delivery, State
-from relay.lme.bots import unknown
+from relay.lme.host import unknown
 from relay.lme.models import Resync
 
 

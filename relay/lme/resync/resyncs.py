@@ -13,7 +13,7 @@ from relay.delivery import clock, sql
 from relay.delivery.integration.channel import Job
 from relay.delivery.models import Queued
 from relay.delivery.queue import controls
-from relay.lme.bots import bot_settings, unknown
+from relay.lme.host import bot_settings, unknown
 from relay.lme.host.tables import FriendInfo, History, Tags
 from relay.lme.intake.first_start import BaselineGuard
 from relay.lme.models import Resync, ResyncPoints, ResyncSubject

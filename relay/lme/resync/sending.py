@@ -16,8 +16,8 @@ from relay.delivery.models import Lane
 from relay.delivery.queue import enqueue
 from relay.delivery.queue.enqueue import NewDelivery
 from relay.lme import links
-from relay.lme.bots.bot_settings import LME
 from relay.lme.events import payload, subjects
+from relay.lme.host.bot_settings import LME
 from relay.lme.host.tables import History, Row
 from relay.lme.intake import batching, packing
 from relay.lme.models import Link, Resync, ResyncRequest, ResyncSubject

@@ -12,9 +12,8 @@ from relay.delivery.causes import Cause
 from relay.delivery.models import CatchUp, Delivery, State
 from relay.languages import zoned_time
 from relay.lme import policies
-from relay.lme.bots import bot_settings
-from relay.lme.bots.bot_settings import ChannelColumns
-from relay.lme.host import wall_clock
+from relay.lme.host import bot_settings, wall_clock
+from relay.lme.host.bot_settings import ChannelColumns
 from relay.lme.host.tables import History
 from relay.lme.intake import audit
 from relay.lme.intake.source import Intake

@@ -14,8 +14,8 @@ from relay.delivery import clock, sql
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.replays import replay
 from relay.lme import channels
-from relay.lme.bots import bot_settings
 from relay.lme.channels import BotChannel
+from relay.lme.host import bot_settings
 from relay.lme.host.tables import History
 from relay.lme.intake.source import Intake
 from relay.lme.late import revisions, superseded

@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 from relay.delivery import sql
 from relay.languages import zoned_time
 from relay.lme import channels
-from relay.lme.bots import unknown
-from relay.lme.bots.bot_settings import ChannelColumns
+from relay.lme.host import unknown
+from relay.lme.host.bot_settings import ChannelColumns
 from relay.lme.host.tables import History, SourceTable
 from relay.lme.intake.source import Intake
 from relay.lme.models import LineUser

@@ -12,8 +12,8 @@ from relay.delivery import sql
 from relay.delivery.causes import ERROR_CODES
 from relay.delivery.integration.channel import Report
 from relay.delivery.models import Delivery, State
-from relay.lme.bots.bot_settings import ChannelColumns
 from relay.lme.host import delivery_ids, wall_clock
+from relay.lme.host.bot_settings import ChannelColumns
 from relay.lme.models.host import MAIN
 from relay.transport import Failure
 
