@@ -63,6 +63,14 @@ def recover_failed_deliveries(request: Request, id: int, recover: schemas.Recove
     return {"since": iso(since), "deliveries": recoveries.start(request.caller, id, since).total}
 
 
+@router.operation("POST", f"{ONE}/replay-missing", Operation.RECOVER, {202: schemas.Recovering})
+def send_past_events(request: Request, id: int, period: schemas.Period) -> dict[str, Any]:
+    """Sends, in the background, the events of that time that the endpoint subscribes to and never got."""
+    since = values.utc_time(period.since, "since")
+    until = None if period.until is None else values.utc_time(period.until, "until")
+    return {"since": iso(since), "deliveries": recoveries.start_missing(request.caller, id, since, until).total}
+
+
 def _serialize(caller: Caller, entries: Sequence[Entry]) -> list[dict[str, Any]]:
     bodies = deliveries.read_bodies(caller, entries) if caller.may(Operation.READ_BODIES) else {}
     histories = attempts.histories([entry.delivery for entry in entries])

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from relay.endpoints.api import deliveries, events, messages, webhooks
+from relay.endpoints.api import deliveries, events, messages, usage, webhooks
 from relay.endpoints.errors import Refusal
 from relay.endpoints.rest.failures import Malformed
 from relay.endpoints.rest.root import Api
@@ -29,5 +29,5 @@ api = Api(
     ),
     urls_namespace="api",
 )
-for module in (events, webhooks, deliveries, messages):
+for module in (events, webhooks, deliveries, messages, usage):
     api.add_router("", module.router)

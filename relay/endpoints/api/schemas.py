@@ -73,9 +73,13 @@ class Recover(Incoming):
     since: Time
 
 
+class Period(Recover):
+    until: Time | None = None
+
+
 class Recovering(BaseModel):
     since: Time
-    deliveries: int = Field(description="How many have failed since then.")
+    deliveries: int = Field(description="How many will be sent. Of very many, it is those that were counted.")
 
 
 class Message(BaseModel):

@@ -36,6 +36,7 @@ class KeyOut(Out):
     scopes: list[str]
     start: str = Field(description="Its first characters.")
     created_at: TimeOut
+    last_used_at: TimeOut | None = Field(description="To the minute. Null if no use is on record.")
 
     @classmethod
     def of(cls, key: ApiKey, /, **more: str) -> Self:
@@ -45,6 +46,7 @@ class KeyOut(Out):
             scopes=key.scopes,
             start=key.start,
             created_at=key.created_at,
+            last_used_at=key.last_used_at,
             **more,
         )
 

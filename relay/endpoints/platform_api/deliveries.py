@@ -1,7 +1,7 @@
 """A message at an endpoint, which is our delivery: listing and counting them, and sending them again."""
 
 from collections import Counter
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from ninja import Query
 from pydantic import BaseModel, Field
@@ -72,9 +72,19 @@ class RecoverIn(In):
 class RecoverOut(Out):
     id: str
     status: Literal["running", "finished"]
-    task: Literal["endpoint.recover"]
+    task: Literal["endpoint.recover", "endpoint.replay"]
     updated_at: TimeOut
-    messages: int = Field(description="How many have failed in that time, and will be sent again.")
+    messages: int = Field(description="How many will be sent. Of very many, it is those that were counted.")
+
+    @classmethod
+    def of(cls, job: Any) -> Self:
+        return cls(
+            id=ids.TASK.write(job.pk),
+            status="finished" if job.finished_at else "running",
+            task="endpoint.replay" if job.sends_missing else "endpoint.recover",
+            updated_at=job.created_at,
+            messages=job.total,
+        )
 
 
 class ExampleIn(In):
@@ -134,14 +144,13 @@ def resend_message(request: Request, app: str, msg: str, endpoint: str) -> Empty
 @router.operation("POST", f"{ONE}/recover", Operation.RECOVER, {202: RecoverOut})
 def recover_failed_messages(request: Request, app: str, endpoint: str, body: RecoverIn) -> RecoverOut:
     """Sends again, in the background, every message that had a failed attempt in that time and has not arrived."""
-    job = recoveries.start(request.caller, ids.endpoint_name(endpoint), body.since, body.until)
-    return RecoverOut(
-        id=ids.TASK.write(job.pk),
-        status="finished" if job.finished_at else "running",
-        task="endpoint.recover",
-        updated_at=job.created_at,
-        messages=job.total,
-    )
+    return RecoverOut.of(recoveries.start(request.caller, ids.endpoint_name(endpoint), body.since, body.until))
+
+
+@router.operation("POST", f"{ONE}/replay-missing", Operation.RECOVER, {202: RecoverOut})
+def replay_missing_messages(request: Request, app: str, endpoint: str, body: RecoverIn) -> RecoverOut:
+    """Sends, in the background, the messages of that time that the endpoint subscribes to and never got."""
+    return RecoverOut.of(recoveries.start_missing(request.caller, ids.endpoint_name(endpoint), body.since, body.until))
 
 
 @router.operation("POST", f"{ONE}/send-example", Operation.SEND_TEST, {200: MessageOut}, stores_reply=False)

@@ -13,6 +13,7 @@ from relay.endpoints.platform_api import (
     failures,
     messages,
     portal_access,
+    usage,
 )
 from relay.endpoints.rest.root import Api
 
@@ -32,7 +33,7 @@ api = Api(
     ),
     urls_namespace="platform_api",
 )
-for module in (applications, event_types, endpoints, messages, deliveries, attempts, api_keys, portal_access):
+for module in (applications, event_types, endpoints, messages, deliveries, attempts, api_keys, portal_access, usage):
     api.add_router(PREFIX, module.router)
 
 

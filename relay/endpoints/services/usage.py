@@ -37,8 +37,8 @@ def of_account(
     return list(usage.days().filter(account_id=account.pk, day__range=(since, until)).order_by("-day"))
 
 
-def of_day(caller: Caller, day: date, cursor: Cursor) -> Page[AccountDay]:
-    """Lists the accounts that had anything on a day, by id."""
+def of_day(caller: Caller, day: date | None, cursor: Cursor) -> Page[AccountDay]:
+    """Lists the accounts that had anything on a day, by id. The default is today."""
     caller.authorize(Operation.LIST_USAGE)
 
     def load(ids: list[int]) -> dict[int, AccountDay]:
@@ -46,4 +46,6 @@ def of_day(caller: Caller, day: date, cursor: Cursor) -> Page[AccountDay]:
         accounts = Account.objects.in_bulk([row.account_id for row in rows.values()])
         return {pk: AccountDay(row, accounts.get(row.account_id)) for pk, row in rows.items()}
 
-    return paging.read(Search([usage.days().filter(day=day)], "account_id"), cursor, load, ascending=True)
+    return paging.read(
+        Search([usage.days().filter(day=day or usage.today())], "account_id"), cursor, load, ascending=True
+    )

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 from django.db import connection, transaction
 from django.urls import URLResolver, get_resolver
+from django.utils.encoding import force_str
 
 from tests.endpoints.app import Caller
 from tests.endpoints.platform_api.calls import Platform
@@ -14,7 +15,7 @@ from tests.endpoints.platform_api.samples import Tenant, example, operations
 OPEN = {"/api/v1/health"}
 PUBLISHING = {"/v1/events", "/v1/events/batch", "/api/v1/app/{app}/msg"}
 LOGOUT = "/api/v1/auth/logout"
-WRITES = "(INSERT|UPDATE|DELETE)(?!.*(relay_call_count|last_used_at))"
+WRITES = "(INSERT|UPDATE|DELETE)(?!.*(relay_call_count|last_used_at|relay_daily_usage|relay_usage_entry))"
 SHARED_IDS = {"name"}
 
 
@@ -103,13 +104,14 @@ def test_a_read_only_caller_changes_nothing_and_sees_no_secret(platform, owner):
                 assert owner.secret.encode() not in response.content, path
                 if path != LOGOUT:
                     assert method == "GET" or response.status_code in (401, 403), (method, path)
-                    assert not [each for each in statements if re.match(WRITES, each)], (method, path)
+                    assert not [each for each in statements if re.match(WRITES, force_str(each))], (method, path)
                 statements.clear()
 
 
 def test_a_customer_neither_publishes_nor_manages_its_application(platform, owner):
     allowed = re.compile(r"/api/v1/app/{app}/(endpoint|msg/|attempt)|/v1/webhooks|" + LOGOUT)
     readable = {"/api/v1/app/{app}", "/api/v1/app/{app}/msg", "/api/v1/messages"} | OPEN
+    readable |= {"/api/v1/app/{app}/usage", "/v1/usage"}
     for caller in (owner.caller, portal_token(platform, owner)):
         for method, path, response in walk(caller, owner.ids, owner.fields):
             may_read = method == "GET" and (path in readable or path.startswith("/api/v1/event-type"))

@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from svix.api import ReplayOut
 
 from relay.delivery.models import Delivery, Lane, Queued
 from relay.delivery.replays import replay_jobs
@@ -12,6 +13,7 @@ from relay.endpoints.publishing import content, missing, usage
 from relay.endpoints.services import recoveries
 from relay.endpoints.services.callers import Caller
 from tests.endpoints.app import together
+from tests.endpoints.platform_api.calls import Platform
 from tests.endpoints.publishing.test_intake import CHAT, add_endpoints, finish, members
 
 LONG_AGO = timedelta(days=100)
@@ -105,3 +107,18 @@ def test_large_events_go_a_few_in_a_step_and_switching_off_stops_it(app, start):
     replay_jobs.advance_all()
     job.refresh_from_db()
     assert (job.stopped, job.queued, Delivery.objects.count()) == (True, 4, 4)
+
+
+def test_both_apis_start_it(app, receiver, engine, clock):
+    customer, since = app.customer("svix", reference="acme"), clock().isoformat()
+    event_id = app.publish(customer)
+    first, _ = customer.register("/first"), customer.register("/second", uid="second")
+    assert first.post("replay-missing", {"since": since})["deliveries"] == 1
+    first.post("replay-missing", {"since": since}, expect=409)
+    reply = Platform(receiver).expect(202, "POST", "/app/acme/endpoint/second/replay-missing", {"since": since})
+    assert ReplayOut.model_validate(reply).task == "endpoint.replay"
+    engine.run()
+    assert {each.target: each.headers["svix-id"] for each in receiver.requests} == {
+        "/first": event_id,
+        "/second": event_id,
+    }

@@ -11,7 +11,7 @@ from relay.endpoints import status
 from relay.endpoints.accounts import registry
 from relay.endpoints.channel import EndpointChannel
 from relay.endpoints.models import Account, OutboxRow, PublishedEvent
-from relay.endpoints.publishing import outbox
+from relay.endpoints.publishing import event_ids, outbox
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.subscriptions import catalogue
 from tests.endpoints.app import Customer, nested, run_housekeeping, together
@@ -185,5 +185,6 @@ def test_the_event_of_a_row_is_found_by_its_own_id_or_its_idempotency_key(app, e
     assert found == list(
         PublishedEvent.objects.filter(account=customer.id).order_by("pk").values_list("uuid", flat=True)
     )
+    assert event_ids.named("Key-8") == [PublishedEvent.objects.get(uuid=found[1]).pk]
     for name in ("key-8", "theirs"):
         platform.expect(404, "GET", f"/app/acme/msg/{name}")

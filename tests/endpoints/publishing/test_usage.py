@@ -10,6 +10,7 @@ from relay.endpoints import housekeeping
 from relay.endpoints.models import DailyUsage, PublishedEvent, UsageEntry
 from relay.endpoints.publishing import usage
 from tests.endpoints.app import run_housekeeping, together
+from tests.endpoints.platform_api.calls import Platform
 from tests.endpoints.publishing.test_intake import CHAT, add_endpoints, finish, members
 
 
@@ -59,3 +60,26 @@ def test_an_open_transaction_delays_no_count_and_racing_workers_count_once(app):
         together(4, lambda _: (relay.publish(customer.id, "order.paid", {}), usage.add_up_entries()))
     together(3, lambda _: usage.add_up_entries())
     assert DailyUsage.objects.get().events == 5
+
+
+def test_both_apis_list_the_counts(app, clock):
+    platform, first_day = Platform(app.receiver), usage.today()
+    customers = [app.customer(reference=name) for name in "abc"]
+    customers[0].register()
+    for customer in customers:
+        app.publish(customer)
+    platform.expect(204, "DELETE", "/app/c")
+    clock.advance(days=40)
+    app.publish(customers[0])
+    page = platform.get(f"/usage?day={first_day}&limit=2")
+    rows = page["data"] + platform.get(f"/usage?day={first_day}&iterator={page['iterator']}")["data"]
+    assert [(row["appUid"], row["events"], row["deliveries"]) for row in rows] == [
+        ("a", 1, 1),
+        ("b", 1, 0),
+        (None, 1, 0),
+    ]
+    assert customers[0].get("/v1/usage")["data"] == [{"day": str(usage.today()), "events": 1, "deliveries": 1}]
+    assert platform.ids(f"/app/a/usage?since={first_day}", "day") == [str(usage.today()), str(first_day)]
+    assert platform.ids("/app/a/usage?until=0001-01-01") == []
+    assert platform.refused("GET", "/usage?day=yesterday") == "query.day: must be a day like 2026-12-01"
+    customers[0].expect(403, "GET", "/api/v1/usage")
