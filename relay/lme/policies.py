@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from django.conf import settings
 
-from relay.delivery.catch_up.policy import CatchUpPolicy
+from relay.delivery.integration.catch_up_policy import CatchUpPolicy
 from relay.delivery.policy import Policy
 
 ATTEMPTS = 3

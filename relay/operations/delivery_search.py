@@ -7,7 +7,7 @@ from datetime import datetime
 
 from django.db.models import Q, QuerySet
 
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import Description, Source
 from relay.delivery.integration.registry import active_sources, all_channels
 from relay.delivery.models import Delivery, Queued, State

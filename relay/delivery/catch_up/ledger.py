@@ -9,8 +9,8 @@ from django.db import transaction
 from django.db.models import F, Q, QuerySet
 
 from relay.delivery import clock
-from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.causes import Cause
+from relay.delivery.integration.catch_up_policy import CatchUpPolicy
 from relay.delivery.integration.channel import ReplayEnd, channel_of
 from relay.delivery.models import CatchUp, CatchUpProgress, Delivery, Outage, State
 

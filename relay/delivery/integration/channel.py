@@ -13,7 +13,7 @@ from typing import NamedTuple
 from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model
 
-from relay.delivery.catch_up.policy import CatchUpPolicy
+from relay.delivery.integration.catch_up_policy import CatchUpPolicy
 from relay.delivery.integration.findings import Problem
 from relay.delivery.integration.page_parts import UnseenRow
 from relay.delivery.integration.routes import Verdict

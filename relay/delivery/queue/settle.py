@@ -7,8 +7,8 @@ from typing import NamedTuple
 from relay import reasons
 from relay.delivery import clock, sql
 from relay.delivery.catch_up import ledger
-from relay.delivery.catch_up.policy import CatchUpPolicy
 from relay.delivery.causes import Cause, cause_of
+from relay.delivery.integration.catch_up_policy import CatchUpPolicy
 from relay.delivery.integration.channel import Channel, Outcome, number_of
 from relay.delivery.integration.routes import Drop, Hold, Route
 from relay.delivery.models import State

@@ -11,7 +11,7 @@ from django.db.models import Exists, F, Min, OuterRef, Q, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.catch_up import ledger
-from relay.delivery.catch_up.policy import CatchUpPolicy
+from relay.delivery.integration.catch_up_policy import CatchUpPolicy
 from relay.delivery.integration.channel import Channel, Job, number_of
 from relay.delivery.integration.routes import Route
 from relay.delivery.models import CatchUp, CatchUpProgress, Delivery, Pause, Queued, State, Tally

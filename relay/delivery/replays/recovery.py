@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from django.db.models import Exists, OuterRef, Q
 
 from relay.delivery import clock
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.models import Attempt, Delivery, Queued, ReplayJob, State
 from relay.delivery.queue import controls
 from relay.delivery.replays.replay import finished_after

@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from relay.delivery import clock, sql
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, Lane, ReplayJob
 from relay.delivery.queue.enqueue import enqueue

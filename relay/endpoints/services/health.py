@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import Count, Q
 
 from relay.delivery import clock
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.models import Attempt, Delivery, Queued, State
 from relay.delivery.queue import throttles
 from relay.endpoints.errors import Invalid

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from django.utils.translation import gettext as _
 
 from relay.delivery import clock
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import Unbuildable
 from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import EVERY_TYPE, Event

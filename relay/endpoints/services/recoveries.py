@@ -12,7 +12,7 @@ from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from relay.delivery import clock, sql
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, Queued, ReplayJob, State
 from relay.delivery.queue import ordering

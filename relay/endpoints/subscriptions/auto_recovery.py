@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from relay.delivery import sql
 from relay.delivery.catch_up import ledger
-from relay.delivery.catch_up.policy import CatchUpPolicy
+from relay.delivery.integration.catch_up_policy import CatchUpPolicy
 from relay.endpoints.models import Endpoint
 from relay.endpoints.subscriptions.catalogue import TEST_TYPE
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from django.db.models import Q, QuerySet
 
 from relay.delivery.causes import error_code
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import destination_name, number_of
 from relay.delivery.models import Attempt, Delivery
 from relay.endpoints.models import CHANNEL, Endpoint, PublishedEvent

@@ -12,7 +12,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 
 from relay.delivery import clock
 from relay.delivery.causes import ERROR_CODES, Cause, error_code
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Attempt, Delivery
 from relay.delivery.queue import bodies, ordering, throttles

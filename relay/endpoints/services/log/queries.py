@@ -9,7 +9,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.db.models.lookups import In
 
 from relay.delivery import clock, sql
-from relay.delivery.history.index_hints import using_index
+from relay.delivery.index_hints import using_index
 from relay.delivery.models import Delivery, State
 from relay.delivery.replays import recovery
 from relay.endpoints.models import SOURCE, EventLabel, PublishedEvent
