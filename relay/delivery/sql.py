@@ -43,7 +43,8 @@ def insert(
         if not is_mysql(using):
             cursor.executemany(f"INSERT INTO {table} ({_quoted(columns)}) VALUES ({marks(rows[0])}){suffix}", rows)
             return
-        literals = [_literals(column, connections[using].connection.literal) for column in zip(*rows, strict=True)]
+        driver = connections[using].connection
+        literals = [_literals(column, driver) for column in zip(*rows, strict=True)]
     insert_literals(table, columns, list(map(b",".join, zip(*literals, strict=True))), suffix, using)
 
 
@@ -69,9 +70,15 @@ def statement_bytes(using: str = DEFAULT_DB_ALIAS) -> int:
     return min(_MOST_STATEMENT_BYTES, int(connections[using].connection.max_packet) - 1024)
 
 
-def _literals(column: Sequence[Any], escape: Callable[[Any], bytes]) -> list[bytes]:
-    """Returns a column's values as SQL. Most of them repeat, and `executemany` would escape each one anew."""
-    literal_of = {value: b"%d" % value if type(value) is int else escape(value) for value in set(column)}
+def _literals(column: Sequence[Any], driver: Any) -> list[bytes]:
+    """Returns a column's values as SQL. `executemany` would find out the type of each one, and escape repeats anew."""
+    types = set(map(type, column))
+    if types == {int}:
+        return [b"%d" % value for value in column]
+    if types == {bytes}:
+        return [b"_binary" + literal for literal in map(driver.string_literal, column)]
+    escape = (lambda text: driver.string_literal(text.encode())) if types == {str} else driver.literal
+    literal_of = {value: escape(value) for value in set(column)}
     return list(map(literal_of.__getitem__, column))
 
 
@@ -211,14 +218,14 @@ def marks(values: Sequence[Any]) -> str:
 
 def stamp(time: datetime) -> str:
     """Returns a time as our own tables store it: in UTC, with no zone."""
-    return time.astimezone(UTC).replace(tzinfo=None).isoformat(" ")
+    return time.astimezone(UTC).isoformat(" ").removesuffix("+00:00")
 
 
 def aware(stored: datetime | str) -> datetime:
     """Returns a stored time with its zone. SQLite gives text for a column that has passed through a UNION."""
     if isinstance(stored, str):
         stored = datetime.fromisoformat(stored)
-    return stored.replace(tzinfo=UTC)
+    return datetime.combine(stored, stored.time(), UTC)  # three times as fast as `replace`
 
 
 def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

@@ -17,6 +17,7 @@ from relay.delivery.queue.claims import Claim
 from relay.delivery.queue.stats import StatsBuffer
 
 _TIME_SLOTS_PER_SECOND = 20
+_DELIVERED = State.DELIVERED.value
 
 
 class Ending(NamedTuple):
@@ -68,9 +69,10 @@ class RowUpdates:
         for row, values in self._values.items():
             rows_by_change[tuple(values.items()), tuple(self._steps[row].items())].append(row)
         for (values_set, steps), rows in rows_by_change.items():
-            self._update(rows, dict(values_set), dict(steps))
+            self.update(rows, dict(values_set), dict(steps))
 
-    def _update(self, rows: list[int], values: Mapping[str, Any], steps: Mapping[str, int]) -> None:
+    def update(self, rows: list[int], values: Mapping[str, Any], steps: Mapping[str, int]) -> None:
+        """Changes these rows in the same way, at once."""
         assignments = [f"{column} = %s" for column in values] + [f"{column} = {column} + %s" for column in steps]
         for column, by_row in self._own.items():
             if own := {row: by_row[row] for row in rows if row in by_row}:
@@ -94,14 +96,26 @@ class Changes:
         self._queue = RowUpdates("relay_queue", "delivery_id")
         self._deliveries = RowUpdates("relay_delivery", "id")
         self._reports: list[tuple[int, str]] = []
-        self._stamps: dict[int, str] = {}
+        self._first_successes: dict[tuple[str, int | None, datetime], list[int]] = defaultdict(list)
+        self._times: dict[int, datetime] = {}
 
-    def record_attempt(self, claim: Claim, row: AttemptRow, started: datetime, ended: datetime) -> None:
-        """Adds an attempt to the delivery's log. `retry` or `finish` must follow."""
-        if row.cause or row.url or claim.attempts or claim.replay_of:
-            self._attempts.append(row)
-        else:
-            self._deliveries.set_own(claim.delivery, "only_attempt_ms", row.milliseconds)
+    def log_attempt(self, row: AttemptRow) -> None:
+        self._attempts.append(row)
+
+    def keep_only_attempt(self, claim: Claim, milliseconds: int) -> None:
+        """Keeps a first attempt that succeeded in the delivery's own row, in place of `log_attempt`."""
+        self._deliveries.set_own(claim.delivery, "only_attempt_ms", milliseconds)
+
+    def deliver_at_first_attempt(self, claim: Claim, status: int | None, started: datetime, ended: datetime) -> None:
+        """Does what `count_attempt` and `finish` would. Nearly every delivery ends so, and this takes half the time."""
+        self.endings.append(Ending(claim, _DELIVERED, ""))
+        self._stats.waited(claim.source, started - sql.aware(claim.queued_at))
+        self._first_successes[claim.source, status, self._shared_time(ended)].append(claim.delivery)
+        if claim.write_back:
+            self._reports.append((claim.delivery, channel_of(claim.destination)))
+
+    def count_attempt(self, claim: Claim, row: AttemptRow, started: datetime, ended: datetime) -> None:
+        """Adds an attempt to the delivery and to the totals. `retry` or `finish` must follow."""
         self._stats.attempted(claim.source, row.cause)
         if not claim.attempts:
             self._stats.waited(claim.source, started - sql.aware(claim.queued_at))
@@ -166,6 +180,7 @@ class Changes:
 
     def save(self) -> None:
         sql.insert("relay_attempt", ", ".join(AttemptRow._fields), self._attempts)
+        self._save_first_successes()
         self._deliveries.save()
         self._queue.save()
         if self.endings:
@@ -175,6 +190,12 @@ class Changes:
         for ends in self.replay_ends().values():
             ledger.replays_ended(ends)
         self._stats.save()
+
+    def _save_first_successes(self) -> None:
+        for (source, status, ended), ids in self._first_successes.items():
+            self._stats.delivered_at_first_attempt(source, ended, len(ids))
+            times = dict.fromkeys(("attempted_at", "finished_at"), sql.stamp(ended))
+            self._deliveries.update(ids, {"state": _DELIVERED, "http_status": status, **times}, {"attempts": 1})
 
     def _leave_queue(self) -> None:
         ended = [ending.claim.delivery for ending in self.endings]
@@ -194,11 +215,11 @@ class Changes:
         self._queue.set(claim.delivery, token=None, due_at=self._shared_stamp(due), **values)
 
     def _shared_stamp(self, time: datetime) -> str:
-        """Returns one text for all times in the same short slot, so that their rows can share a statement."""
-        slot = int(time.timestamp() * _TIME_SLOTS_PER_SECOND)
-        if slot not in self._stamps:
-            self._stamps[slot] = sql.stamp(time)
-        return self._stamps[slot]
+        return sql.stamp(self._shared_time(time))
+
+    def _shared_time(self, time: datetime) -> datetime:
+        """Returns one time for all in the same short slot, so that their rows can share a statement."""
+        return self._times.setdefault(int(time.timestamp() * _TIME_SLOTS_PER_SECOND), time)
 
 
 def _replaces_earlier_end(claim: Claim, state: str, cause: str) -> bool:

@@ -95,24 +95,33 @@ def _tell_catch_up(
 
 
 def _finish_or_retry(changes: Changes, claim: Claim, sent: Sent) -> None:
-    result, number = sent.result, claim.attempts + 1
-    cause = cause_of(result)
-    row = AttemptRow(
-        delivery_id=claim.delivery,
-        destination=claim.destination,
-        number=number,
-        manual=bool(claim.replay_of),
-        url=sent.route.logged_url,
-        started_at=sql.stamp(sent.started),
-        milliseconds=max(round((sent.ended - sent.started).total_seconds() * 1000), 0),
-        http_status=result.status,
-        cause=cause,
-        detail=reasons.dumps(result.detail, DETAIL_LENGTH),
-        reply=result.reply or None,
-    )
-    changes.record_attempt(claim, row, sent.started, sent.ended)
+    started, ended, result, route = sent
+    number, cause = claim.attempts + 1, cause_of(result)
+    milliseconds = max(round((ended - started).total_seconds() * 1000), 0)
+    is_first_success = not (cause or claim.attempts or claim.replay_of)
+    if not is_first_success or route.logged_url or result.reply:
+        row = AttemptRow(
+            delivery_id=claim.delivery,
+            destination=claim.destination,
+            number=number,
+            manual=bool(claim.replay_of),
+            url=route.logged_url,
+            started_at=sql.stamp(started),
+            milliseconds=milliseconds,
+            http_status=result.status,
+            cause=cause,
+            detail=reasons.dumps(result.detail, DETAIL_LENGTH),
+            reply=result.reply or None,
+        )
+        changes.log_attempt(row)
+    else:
+        changes.keep_only_attempt(claim, milliseconds)
+    if is_first_success:
+        changes.deliver_at_first_attempt(claim, result.status, started, ended)
+        return
+    changes.count_attempt(claim, row, started, ended)
     if not cause:
-        changes.finish(claim, State.DELIVERED, sent.ended)
+        changes.finish(claim, State.DELIVERED, ended)
         return
     wait = None if claim.single_attempt else sent.route.policy.wait_after(number, result, sent.ended)
     if wait is None:
@@ -127,11 +136,8 @@ def _update_destinations(channel: Channel, attempts: Collection[tuple[Claim, Sen
     held_until: dict[str, datetime] = {}
     for claim, (_, ended, result, route) in attempts:
         cause = cause_of(result)
-        ends.append(
-            outages.AttemptEnd(
-                ended, claim.destination, cause, result.status, reasons.dumps(result.detail, DETAIL_LENGTH)
-            )
-        )
+        detail = reasons.dumps(result.detail, DETAIL_LENGTH) if cause else ""
+        ends.append(outages.AttemptEnd(ended, claim.destination, cause, result.status, detail))
         outcomes.append(
             Outcome(
                 number_of(claim.destination),

@@ -10,6 +10,7 @@ from relay.delivery.models import Counter, State, Tally
 
 # Workers that share a row would commit one after another.
 _SHARD = random.randrange(16)
+_DELAY_LABELS = tuple(map(str, Counter.DELAY_BOUNDS))
 
 
 class StatsBuffer:
@@ -27,13 +28,18 @@ class StatsBuffer:
 
     def waited(self, source: str, delay: timedelta) -> None:
         seconds = max(delay.total_seconds(), 0)
-        bound = Counter.DELAY_BOUNDS[bisect_left(Counter.DELAY_BOUNDS, seconds)]
-        self._counters[Counter.DELAY, source, str(bound)] += 1
+        self._counters[Counter.DELAY, source, _DELAY_LABELS[bisect_left(Counter.DELAY_BOUNDS, seconds)]] += 1
         self._counters[Counter.DELAY_SUM, source, ""] += round(seconds * 1000)
 
     def finished(self, source: str, destination: str, state: str, at: datetime) -> None:
         self._counters[Counter.FINISHED, source, str(state)] += 1
         self._tally(source, destination, state, at, 1)
+
+    def delivered_at_first_attempt(self, source: str, at: datetime, count: int) -> None:
+        """Counts many deliveries as `attempted` and `finished` would."""
+        self._counters[Counter.ATTEMPTS, source, ""] += count
+        self._counters[Counter.FINISHED, source, State.DELIVERED.value] += count
+        self._tally(source, Tally.ALL, State.DELIVERED, at, count)
 
     def take_back(self, source: str, destination: str, state: str, at: datetime) -> None:
         """Takes back an earlier end, which a replay has replaced."""
