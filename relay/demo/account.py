@@ -29,12 +29,16 @@ class SampleAccount:
 
     def publish(self) -> None:
         event = {"account_id": self.id, "type": SAMPLE_TYPE, "data": {"order": random.randint(1000, 9999)}}
-        _post(f"{self.origin}/v1/events", self.platform_key, event)
+        _request("POST", f"{self.origin}/v1/events", self.platform_key, event)
+
+    def call(self, method: str, path: str, content: dict[str, Any] | None = None) -> Any:
+        """Calls the platform API."""
+        return _request(method, f"{self.origin}/api/v1{path}", self.platform_key, content)
 
     def portal_link(self) -> str:
         """Returns a link to the customer's portal, which lasts a day and allows API keys."""
         options = {"expiry": 86_400, "featureFlags": ["ManageApiKeys"]}
-        return str(_post(f"{self.origin}/api/v1/auth/app-portal-access/{REFERENCE}", self.platform_key, options)["url"])
+        return str(self.call("POST", f"/auth/app-portal-access/{REFERENCE}", options)["url"])
 
     @property
     def curl(self) -> str:
@@ -52,7 +56,7 @@ def install(receiver: Receiver, origin: str) -> SampleAccount:
     _command("relay_event_types", SAMPLE_TYPE, VISITOR_TYPE)
     account = _command("relay_account", NAME, "--reference", REFERENCE, "--contract", "standard")
     fields = {"url": receiver.url("/shop"), "description": "The demo's receiver"}
-    endpoint = _post(f"{origin}/v1/webhooks", account["api_key"], fields)
+    endpoint = _request("POST", f"{origin}/v1/webhooks", account["api_key"], fields)
     receiver.hooks["/shop"] = Hook(NAME, "standard", endpoint["secret"])
     return SampleAccount(account["account_id"], origin, _command("relay_platform_key", "--manage")["api_key"])
 
@@ -63,9 +67,9 @@ def _command(*arguments: str) -> Any:
     return json.loads(output.getvalue())
 
 
-def _post(url: str, key: str, content: dict[str, Any]) -> Any:
+def _request(method: str, url: str, key: str, content: dict[str, Any] | None) -> Any:
     with requests.Session() as session:
         session.trust_env = False  # a .netrc would replace the key
-        response = session.post(url, json=content, headers={"Authorization": f"Bearer {key}"}, timeout=60)
+        response = session.request(method, url, json=content, headers={"Authorization": f"Bearer {key}"}, timeout=60)
     response.raise_for_status()
     return response.json()

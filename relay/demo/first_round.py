@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from relay.demo import account, bots, outage
+from relay.demo import account, bots, healing, outage
 from relay.demo.formatting import Outcome
 from relay.demo.receiver import Arrival
 from relay.lme.models import ErrorRow
@@ -16,11 +16,13 @@ def send(sample_account: account.SampleAccount) -> None:
             activity(bot)
     outage.start()
     sample_account.publish()
+    healing.start(sample_account)
 
 
 def has_ended(arrivals: Sequence[Arrival]) -> bool:
     flags = {flag for bot in bots.SAMPLES for flag in bots.flags(bot)}
-    return not flags & {None, Flag.TAKEN} and outage.has_ended() and _accepted(arrivals, account.NAME) > 0
+    bots_have_ended = not flags & {None, Flag.TAKEN} and outage.has_ended()
+    return bots_have_ended and _accepted(arrivals, account.NAME) > 0 and healing.has_ended(arrivals)
 
 
 def outcomes(arrivals: Sequence[Arrival]) -> Iterator[Outcome]:
@@ -30,6 +32,7 @@ def outcomes(arrivals: Sequence[Arrival]) -> Iterator[Outcome]:
     yield outage.outcome(arrivals)
     accepted = _accepted(arrivals, account.NAME)
     yield Outcome(account.NAME, f"{accepted} event delivered", accepted == 1)
+    yield healing.outcome(arrivals)
 
 
 def _outcome_of_bot(bot: bots.SampleBot, arrivals: Sequence[Arrival]) -> Outcome:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from relay.demo.receiver import Arrival
 
 HEADING = f"""
-Five sample L Message bots and one shop each get a round of events. Bots have two channels: `line` forwards
-what LINE sent, unsigned by design, and `lme` sends signed changes to friends. The receiver sees:
+Five sample L Message bots, a shop and a clinic each get a round of events. Bots have two channels: `line`
+forwards what LINE sent, unsigned by design, and `lme` sends signed changes to friends. The receiver sees:
 
   {"Receiver":<21}{"Channel":<10}{"Attempt":<9}{"Answer":<8}{"Signature":<11}Content"""
 

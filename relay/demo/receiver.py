@@ -27,6 +27,8 @@ class Hook:
     """Its answers to a delivery's first attempts. After those it accepts the delivery."""
     down: int | None = None
     """Its answer to everything, until it is repaired."""
+    stops_retries: bool = False
+    """Whether its answers ask for no further attempt."""
 
     def status_after(self, earlier_attempts: int) -> int:
         if self.down:
@@ -66,10 +68,9 @@ class Receiver(ThreadingHTTPServer):
         if body == TEST_BODY:  # the visitor plays a customer who has fixed their server, and asks for a test
             self.repair(self.hooks[path].owner)
         hook = self.hooks[path]
-        delivery_id = headers.get("X-Lme-Delivery-Id") or headers.get("webhook-id", "")
-        verified = (
-            _verify_standard(hook, headers, body) if "webhook-id" in headers else _verify_lme(hook, headers, body)
-        )
+        brand = {"standard": "webhook", "svix": "svix"}.get(hook.channel)
+        delivery_id = headers.get(f"{brand}-id" if brand else "X-Lme-Delivery-Id", "")
+        verified = _verify_standard(hook, headers, body, brand) if brand else _verify_lme(hook, headers, body)
         earlier = self._attempts[delivery_id]
         self._attempts[delivery_id] += 1
         status = 401 if hook.secret and not verified else hook.status_after(earlier)
@@ -87,6 +88,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response_only(self.server.answer(self.path, self.headers, body))
+        if self.path in self.server.hooks and self.server.hooks[self.path].stops_retries:
+            self.send_header("webhook-delivery", "abort-message")
         self.send_header("Content-Length", "0")
         self.end_headers()
 
@@ -97,8 +100,9 @@ def _verify_lme(hook: Hook, headers: Message, body: bytes) -> bool:
     return fresh and hmac.compare_digest(expected, headers.get("X-Lme-Signature", ""))
 
 
-def _verify_standard(hook: Hook, headers: Message, body: bytes) -> bool:
-    key, timestamp = b64decode(hook.secret.removeprefix("whsec_")), headers["webhook-timestamp"]
-    digest = hmac.digest(key, f"{headers['webhook-id']}.{timestamp}.".encode() + body, "sha256")
+def _verify_standard(hook: Hook, headers: Message, body: bytes, brand: str) -> bool:
+    key, timestamp = b64decode(hook.secret.removeprefix("whsec_")), headers[f"{brand}-timestamp"]
+    message_id = headers[f"{brand}-id"]
+    digest = hmac.digest(key, f"{message_id}.{timestamp}.".encode() + body, "sha256")
     expected, fresh = f"v1,{b64encode(digest).decode()}", abs(time.time() - int(timestamp)) < _TOLERANCE_SECONDS
-    return fresh and any(hmac.compare_digest(expected, given) for given in headers["webhook-signature"].split())
+    return fresh and any(hmac.compare_digest(expected, given) for given in headers[f"{brand}-signature"].split())

@@ -13,7 +13,7 @@ from django.contrib.auth.models import User
 from django.core.management import CommandError, call_command
 from requests import RequestException
 
-from relay.demo import account, bots, first_round, formatting, outage, services
+from relay.demo import account, bots, first_round, formatting, healing, outage, services
 from relay.demo.receiver import TEST_BODY, Arrival, Receiver
 from relay.demo.sandbox import Sandbox
 from relay.lme.policies import ATTEMPTS
@@ -42,6 +42,7 @@ class DemoRunner:
                 stack.enter_context(services.serving(server))
             bots.install(self._receiver, [*bots.SAMPLES, outage.BOT])
             sample_account = account.install(self._receiver, f"http://127.0.0.1:{web.server_port}")
+            healing.install(self._receiver, sample_account)
             for command in ["relay_worker"] if once else ["relay_worker", "qcluster"]:
                 self._processes[command] = stack.enter_context(services.running(command))
             if self._first_round(sample_account) and not once:
@@ -65,6 +66,7 @@ class DemoRunner:
             ended = first_round.has_ended(arrivals)
             for arrival in self._arrivals():
                 arrivals.append(arrival)
+                healing.on_arrival(arrival, self._receiver, sample_account)
                 self._print(formatting.arrival_line(arrival))
         outcomes = list(first_round.outcomes(arrivals))
         self._print("")

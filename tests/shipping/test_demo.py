@@ -69,6 +69,7 @@ def test_a_visit(start, tmp_path):
     form = {"username": user, "password": password, "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
     assert browser.post(login.url, form).url == admin
     output("sh", "-c", f"{curl} --fail --noproxy '*' {line}")
+    printed(r"Your app +svix +1 +200 +verified +message\.attempt\.exhausted.*recovered by itself")
     printed(r"200 +verified +order\.paid")
 
     # A worker, and a cluster that has started processes of its own.

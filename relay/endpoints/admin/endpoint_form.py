@@ -14,6 +14,11 @@ from relay.endpoints.subscriptions.forms import EndpointSettingsForm
 
 
 class EndpointForm(OwnedForm, EndpointSettingsForm):
+    operational = forms.BooleanField(
+        label=gettext_lazy("For operational webhooks"),
+        required=False,
+        help_text=gettext_lazy("It gets news of the customers' endpoints, in place of their events."),
+    )
     own_contract = forms.ChoiceField(
         label=gettext_lazy("Contract"),
         choices=lambda: [("", _("The account's")), *contract_choices()],
@@ -25,12 +30,16 @@ class EndpointForm(OwnedForm, EndpointSettingsForm):
         instance = instance or Endpoint()
         super().__init__(*args, instance=instance, endpoint=instance, **kwargs)
         if instance.pk:
-            del self.fields["own_contract"]
+            del self.fields["own_contract"], self.fields["operational"]
         for field in self.fields.values():
             if isinstance(field, forms.CharField):
                 field.widget.attrs["class"] = "vLargeTextField"
 
     def clean_account(self) -> Account | None:
+        if self["operational"].data:
+            if self.cleaned_data["account"]:
+                raise forms.ValidationError(_("An endpoint for operational webhooks has no account."))
+            return None
         if account := super().clean_account():
             with as_form_error():
                 registry.check_room(account)
@@ -45,6 +54,10 @@ class EndpointForm(OwnedForm, EndpointSettingsForm):
         name: str = self.cleaned_data["own_contract"]
         if "account" in self.errors:
             return ""
+        if self["operational"].data:
+            if name not in ("", contracts.SVIX.name):
+                raise forms.ValidationError(_("Operational webhooks always use the contract svix."))
+            return contracts.SVIX.name
         account = self.cleaned_data["account"]
         if account and name not in ("", account.contract):
             problem = _("An account's endpoint uses the account's contract, %(contract)s.")
@@ -57,7 +70,9 @@ class EndpointForm(OwnedForm, EndpointSettingsForm):
                 return self.cleaned_data  # the checks of the settings depend on the contract
             self.endpoint.account = self.cleaned_data["account"]
             self.endpoint.own_contract = self.cleaned_data["own_contract"]
+            self.endpoint.operational = self.cleaned_data["operational"]
         return EndpointSettingsForm.clean(self)
 
     def _post_clean(self) -> None:
-        """Does nothing. A model form would copy the typed text onto the row, but the registry stores `given`."""
+        """Hands `given` on with the row. A model form would copy the typed text onto it, which is not stored."""
+        self.instance.given = self.given

@@ -26,14 +26,16 @@ from relay.endpoints.models import CHANNEL, Account, Endpoint
 from relay.endpoints.sending import summary
 from relay.endpoints.sending.summary import Health
 from relay.endpoints.services import endpoints, previews
+from relay.endpoints.services import health as endpoint_health
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import custom_headers, event_types, switches
-from relay.endpoints.subscriptions.forms import parse_field
+from relay.endpoints.subscriptions.credentials import stored_credentials
+from relay.endpoints.subscriptions.credentials.form_fields import OAUTH_FIELDS
 from relay.text import tidy
 from relay.transport import mask
 
-_OWNER_FIELDS = ("account", "platform", "own_contract")
+_OWNER_FIELDS = ("account", "platform", "operational", "own_contract")
 _FORM_FIELDS = {*_OWNER_FIELDS, *EndpointForm.declared_fields}
 _BADGES = {Health.HEALTHY: "delivered", Health.FAILING: "retrying", Health.OFF: "failed"}
 
@@ -85,19 +87,37 @@ class EndpointPages(pages.OwnedPages):
         main, which, how = (
             ["url", "description"],
             ["events", "channels", "filter"],
-            ["headers", "throttle_rate", "ordered"],
+            ["headers", "throttle_rate", "ordered", "auto_recover"],
         )
         body = (_("Body"), {"fields": ["preset", "template"]})
+        credentials = [*OAUTH_FIELDS, "certificate_pem"]
+        if obj and obj.encrypted_certificate:
+            credentials += ["certificate", "remove_certificate"]
         if not obj:
-            return [*_sections([*_OWNER_FIELDS, *main, "secret"], which, how), body]
+            return [*_sections([*_OWNER_FIELDS, *main, "secret"], which, how, credentials), body]
         if not self.has_change_permission(request, obj):
             # A URL or a header can hold a token, so only those who may change them see them whole.
             main, body = ["address", "description"], (_("Body"), {"fields": ["has_template"]})
-            which, how = ["types", "channel_names", "conditions"], ["header_names", "throttle_rate", "ordered"]
+            which, how = (
+                ["types", "channel_names", "conditions"],
+                ["header_names", "throttle_rate", "ordered", "auto_recover"],
+            )
+            credentials = ["oauth_client", "certificate"]
         identity = ["owner", "contract_name", *(["uid"] if obj.uid else []), *(["notes"] if obj.metadata else [])]
         times = [name for name in ("failing_since", "disabled_at") if getattr(obj, name)]
-        health = (_("Health"), {"fields": ["state", "failure_count", *times, "secret_state"]})
-        first, *others = _sections([*identity, *main], which, how)
+        health = (
+            _("Health"),
+            {
+                "fields": [
+                    "state",
+                    "failure_count",
+                    *times,
+                    *(["latest_failure"] if obj.failure_count else []),
+                    "secret_state",
+                ]
+            },
+        )
+        first, *others = _sections([*identity, *main], which, how, credentials)
         return [first, health, *others, body]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
@@ -119,7 +139,7 @@ class EndpointPages(pages.OwnedPages):
 
     def _question_about_platform(self, form: Any) -> Question | None:
         endpoint = form.endpoint
-        if endpoint.account_id or not form.given.keys() & {"url", "events"}:
+        if endpoint.account_id or endpoint.operational or not form.given.keys() & {"url", "events"}:
             return None
         url, typed_events = form.given.get("url", endpoint.url), form.given.get("events", endpoint.events)
         contract = contracts.named(endpoint.contract)
@@ -134,15 +154,18 @@ class EndpointPages(pages.OwnedPages):
         )
 
     def create(self, request: HttpRequest, row: Any, form: Any) -> None:
-        created = endpoints.create(
-            pages.caller_of(request, row.account), form.given, platform_contract=row.own_contract
-        )
+        caller = pages.caller_of(request, row.account)
+        caller = caller.within_operational() if row.operational else caller
+        created = endpoints.create(caller, form.given, platform_contract=row.own_contract)
         # Django goes on with this instance, for the response.
         row.pk, row.new_secret = created.endpoint.pk, created.secret
 
-    def update(self, request: HttpRequest, row: Endpoint, changes: dict[str, Any]) -> None:
-        given = {name: parse_field(name, typed) for name, typed in changes.items()}
-        endpoints.change(pages.caller_of(request), row.pk, given)
+    def update(self, request: HttpRequest, row: Any, changes: dict[str, Any]) -> None:
+        endpoints.change(pages.caller_of(request), row.pk, row.given)
+
+    def form_warnings(self, request: HttpRequest, row: Endpoint | None) -> list[str]:
+        certificate = stored_credentials.certificate_summary(row) if row else None
+        return [certificate.warning] if certificate and certificate.warning else []
 
     def response_add(self, request: HttpRequest, obj: Any, post_url_continue: str | None = None) -> HttpResponse:
         return show_secret(request, _("Copy the secret now"), self.describe(obj), obj.new_secret, self.page_url(obj.pk))
@@ -159,6 +182,27 @@ class EndpointPages(pages.OwnedPages):
     @admin.display(description=gettext_lazy("endpoint"))
     def endpoint(self, endpoint: Endpoint) -> str:
         return _("Endpoint %(number)d") % {"number": endpoint.pk}
+
+    @admin.display(description=gettext_lazy("account"), ordering="account__name")
+    def owner(self, row: Endpoint) -> str:
+        return _("Operational webhooks") if row.operational else pages.account_link(row.account)
+
+    @admin.display(description="OAuth")
+    def oauth_client(self, endpoint: Endpoint) -> str:
+        oauth = stored_credentials.oauth_summary(endpoint)
+        return f"{oauth.client_id} · {mask(oauth.token_url)}" if oauth else "-"
+
+    @admin.display(description=gettext_lazy("Stored certificate"))
+    def certificate(self, endpoint: Endpoint) -> str:
+        certificate = stored_credentials.certificate_summary(endpoint)
+        return certificate.description if certificate else "-"
+
+    @admin.display(description=gettext_lazy("Latest failure"))
+    def latest_failure(self, endpoint: Endpoint) -> str:
+        found = endpoint_health.Health(Caller.of_operator(AnonymousUser()), endpoint)
+        counts = _("Waiting: %(waiting)s. Failed and not yet recovered: %(missed)s.")
+        cause = found.last_failure.get_cause_display() if found.last_failure else "-"
+        return f"{cause}\n" + counts % {"waiting": f"{found.waiting:,}", "missed": f"{found.missed:,}"}
 
     @admin.display(description=gettext_lazy("URL"))
     def address(self, endpoint: Endpoint) -> str:
@@ -208,9 +252,10 @@ class EndpointPages(pages.OwnedPages):
         return _("It can be decrypted.")
 
 
-def _sections(main: list[str], which_events: list[str], requests: list[str]) -> list[Any]:
+def _sections(main: list[str], which_events: list[str], requests: list[str], credentials: list[str]) -> list[Any]:
     return [
         (None, {"fields": main}),
         (_("Which events"), {"fields": which_events}),
         (_("Requests"), {"fields": requests}),
+        (_("Authentication"), {"fields": credentials}),
     ]

@@ -210,5 +210,15 @@ class WebhookWithSecret(Webhook):
     secret: str = Field(description="No other reply under `/v1` shows it.")
 
 
+class WebhookHealth(BaseModel):
+    state: str = Field(description="`new`, `working`, `failing`, `paused` or `off`.")
+    failing_since: Time | None
+    cause: str | None = Field(description="Of the latest attempt, if it failed.", examples=["timeout"])
+    last_status: int | None
+    advice: str | None
+    waiting: int
+    missed: int = Field(description="Deliveries that failed for good and are not recovered.")
+
+
 class Webhooks(BaseModel):
     data: list[Webhook]

@@ -4,12 +4,20 @@ from typing import Any
 
 from relay.endpoints import contracts
 from relay.endpoints.api import schemas
-from relay.endpoints.api.webhook_schemas import NewWebhook, Roll, Webhook, WebhookChange, Webhooks, WebhookWithSecret
+from relay.endpoints.api.webhook_schemas import (
+    NewWebhook,
+    Roll,
+    Webhook,
+    WebhookChange,
+    WebhookHealth,
+    Webhooks,
+    WebhookWithSecret,
+)
 from relay.endpoints.errors import Invalid
 from relay.endpoints.formats.values import iso
 from relay.endpoints.models import Endpoint
 from relay.endpoints.rest.routing import Request
-from relay.endpoints.services import endpoints
+from relay.endpoints.services import endpoints, health
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.event_types import visible
 from relay.endpoints.services.permissions import Operation
@@ -40,6 +48,21 @@ def list_event_types(request: Request) -> dict[str, Any]:
 @router.operation("GET", ONE, Operation.READ_ENDPOINTS, {200: Webhook})
 def get_an_endpoint(request: Request, id: int) -> dict[str, Any]:
     return _serialize(request.caller, endpoints.get(request.caller, id))
+
+
+@router.operation("GET", f"{ONE}/health", Operation.READ_LOG, {200: WebhookHealth})
+def get_its_health(request: Request, id: int) -> dict[str, Any]:
+    found = health.of_endpoint(request.caller, id)
+    since, failure = found.endpoint.failing_since, found.last_failure
+    return {
+        "state": found.state,
+        "failing_since": since and iso(since),
+        "cause": failure and failure.cause,
+        "last_status": failure and failure.http_status,
+        "advice": found.advice or None,
+        "waiting": found.waiting,
+        "missed": found.missed,
+    }
 
 
 @router.operation("PATCH", ONE, Operation.CHANGE_ENDPOINT, {200: Webhook})

@@ -8,10 +8,12 @@ from relay.endpoints.platform_api import (
     applications,
     attempts,
     deliveries,
+    endpoint_health,
     endpoints,
     event_types,
     failures,
     messages,
+    operational_endpoints,
     portal_access,
     usage,
 )
@@ -33,7 +35,19 @@ api = Api(
     ),
     urls_namespace="platform_api",
 )
-for module in (applications, event_types, endpoints, messages, deliveries, attempts, api_keys, portal_access, usage):
+for module in (
+    applications,
+    event_types,
+    endpoints,
+    endpoint_health,
+    operational_endpoints,
+    messages,
+    deliveries,
+    attempts,
+    api_keys,
+    portal_access,
+    usage,
+):
     api.add_router(PREFIX, module.router)
 
 

@@ -20,11 +20,11 @@ from relay.endpoints.services.log import statuses
 from relay.endpoints.services.log.queries import Query
 from relay.endpoints.services.log.statuses import Status
 from relay.endpoints.services.permissions import Operation
+from relay.endpoints.subscriptions.credentials.form_fields import CERTIFICATE_FIELDS, EXACT_TEXT, OAUTH_FIELDS
 from relay.endpoints.subscriptions.forms import EndpointSettingsForm
 from relay.text import tidy
 
-_MORE_OPTIONS = ("headers", "filter", "channels", "throttle_rate", "ordered", "secret")
-_EXACT_TEXT = {"spellcheck": "false", "autocomplete": "off", "autocapitalize": "off"}
+_MORE_OPTIONS = ("headers", "filter", "channels", "throttle_rate", "ordered", "auto_recover", "secret")
 # A list of several endpoints costs a query for each.
 _MAX_MERGED_ENDPOINTS = 50
 # A delivery that will be retried is under both "Failed" and "Waiting", since a customer looks for it in either.
@@ -59,7 +59,7 @@ class EndpointForm(EndpointSettingsForm):
     )
     api_key = forms.CharField(
         label=_("API key"),
-        widget=forms.TextInput(_EXACT_TEXT),
+        widget=forms.TextInput(EXACT_TEXT),
         help_text=_("Paste the whole key. It signs the reports to this URL. Each key can have one URL."),
     )
 
@@ -94,6 +94,14 @@ class EndpointForm(EndpointSettingsForm):
         return [self[name] for name in _MORE_OPTIONS if name in self.fields]
 
     @property
+    def credentials(self) -> list[forms.BoundField]:
+        return [self[name] for name in (*OAUTH_FIELDS, *CERTIFICATE_FIELDS) if name in self.fields]
+
+    @property
+    def uses_credentials(self) -> bool:
+        return "remove_certificate" in self.fields or any(field.value() or field.errors for field in self.credentials)
+
+    @property
     def uses_more_options(self) -> bool:
         return any(field.value() or field.errors for field in self.more_options)
 
@@ -123,10 +131,10 @@ class DeliveryFilter(forms.Form):
         label=_("Event type"),
         required=False,
         max_length=255,
-        widget=forms.TextInput(_EXACT_TEXT | {"list": "types"}),
+        widget=forms.TextInput(EXACT_TEXT | {"list": "types"}),
     )
     id = forms.CharField(
-        label=_("Id or ordering key"), required=False, max_length=300, widget=forms.TextInput(_EXACT_TEXT)
+        label=_("Id or ordering key"), required=False, max_length=300, widget=forms.TextInput(EXACT_TEXT)
     )
     failed_since = forms.DateTimeField(required=False, validators=[_require_recent])
     before = forms.RegexField(r"\A[0-9]{1,17}_[0-9]{1,18}\Z", required=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from django.http import HttpRequest, HttpResponse
 from ninja import Router
@@ -16,7 +16,7 @@ from relay.endpoints.services import accounts, limits, links, replies
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.permissions import Operation
 
-View = Callable[..., Any]
+View = TypeVar("View", bound=Callable[..., Any])
 
 _KEY_HEADER = {
     "in": "header",

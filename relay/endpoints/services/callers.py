@@ -49,6 +49,8 @@ class Caller:
     key: ApiKey | None = None
     key_text: str = field(default="", repr=False)
     link: PortalAccess | None = None
+    operational: bool = False
+    """Whether it reaches only the endpoints for operational webhooks."""
 
     @classmethod
     def of_key(cls, key: ApiKey, text: str) -> Self:
@@ -80,6 +82,9 @@ class Caller:
             raise Account.DoesNotExist
         return replace(self, account=account)
 
+    def within_operational(self) -> Self:
+        return replace(self.authorize(Operation.MANAGE_OPERATIONAL), account=None, operational=True)
+
     def may(self, operation: Operation) -> bool:
         if self.operator:
             return bool(operation.permissions) and self.operator.has_perms(operation.permissions)
@@ -99,6 +104,8 @@ class Caller:
 
     def endpoints(self) -> QuerySet[Endpoint]:
         """Returns the endpoints within reach, with their credentials. Only the services read these."""
+        if self.operational:
+            return Endpoint.objects.filter(account=None, operational=True)
         return self.account.endpoints.all() if self.account else Endpoint.objects.select_related("account")
 
     def endpoint(self, name: EndpointName) -> Endpoint:

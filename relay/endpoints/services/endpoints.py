@@ -75,6 +75,7 @@ def create(
         given,
         by=_off_reason(caller),
         platform_contract=platform_contract,
+        operational=caller.operational,
         key=key,
         key_text=api_key or caller.key_text,
     )

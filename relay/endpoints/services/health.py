@@ -13,7 +13,8 @@ from relay.delivery.models import Attempt, Delivery, Queued, State
 from relay.delivery.queue import throttles
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import Endpoint
-from relay.endpoints.services import limits
+from relay.endpoints.sending.advice import for_cause
+from relay.endpoints.services import endpoints, limits, paging
 from relay.endpoints.services.callers import Caller, EndpointName
 from relay.endpoints.services.log import attempts, queries, statuses
 from relay.endpoints.services.log.statuses import Status
@@ -58,6 +59,15 @@ class Health:
         return limits.bounded(self.caller, Queued.objects.filter(destination=self.endpoint.destination)).count()
 
     @cached_property
+    def missed(self) -> int:
+        """How many deliveries have failed for good, and have not been recovered."""
+        return queries.deliveries_in_state(self.endpoint.destination, State.FAILED)[: limits.MAX_COUNT].count()
+
+    @property
+    def advice(self) -> str:
+        return for_cause(self.last_failure.cause, self.last_failure.http_status) if self.last_failure else ""
+
+    @cached_property
     def recent(self) -> list[Status]:
         """The statuses of the latest deliveries, oldest first."""
         newest_first = (
@@ -76,6 +86,18 @@ class Health:
     @cached_property
     def _blocked(self) -> dict[str, datetime | None]:
         return throttles.blocked([self.endpoint.destination])
+
+
+def of_endpoint(caller: Caller, name: EndpointName) -> Health:
+    return Health(caller, endpoints.get(caller, name, Operation.READ_LOG))
+
+
+def failing(caller: Caller, cursor: paging.Cursor) -> paging.Page[Health]:
+    """Returns a page of the customers' endpoints whose latest attempt failed."""
+    within_reach = caller.authorize(Operation.LIST_FAILING_ENDPOINTS).endpoints()
+    page = paging.of_table(within_reach.filter(account__isnull=False, failing_since__isnull=False), cursor)
+    healths = [Health(caller, endpoints.shown(caller, endpoint)) for endpoint in page.rows]
+    return paging.Page(healths, page.next, page.previous, page.done)
 
 
 def count_statuses(caller: Caller, name: EndpointName, since: datetime | None, until: datetime | None) -> Counts:

@@ -74,6 +74,8 @@ class Operation(Enum):
     DELETE_ENDPOINT = Capability.MANAGE_ENDPOINTS, "endpoints.delete_endpoint"
     READ_SECRET = (Capability.VIEW_SECRET,)
     ROLL_SECRET = Capability.MANAGE_SECRET, _CHANGE_ENDPOINT
+    LIST_FAILING_ENDPOINTS = Capability.PLATFORM, _VIEW_ENDPOINT, _VIEW_LOG
+    MANAGE_OPERATIONAL = Capability.PLATFORM, _CHANGE_ENDPOINT
 
     READ_LOG = Capability.VIEW, _VIEW_LOG
     READ_BODIES = Capability.VIEW, _BODIES

@@ -11,11 +11,15 @@ from relay.endpoints.errors import Invalid, Refusal
 from relay.endpoints.formats.exact_json import indented
 from relay.endpoints.models import Endpoint
 from relay.endpoints.subscriptions import custom_headers, fields, filters, json_fields, registry
+from relay.endpoints.subscriptions.credentials.form_fields import (
+    EXACT_TEXT,
+    FIELD_OF_REFUSAL,
+    CredentialFields,
+    initial_credentials,
+)
 from relay.endpoints.templating.presets import PRESETS
 from relay.forms.changed_fields import ChangedFieldsMixin
 from relay.text import tidy
-
-_CODE = {"spellcheck": "false", "autocomplete": "off", "autocapitalize": "off"}
 
 
 def _whole_number(text: str) -> int | str | None:
@@ -35,7 +39,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def parse_field(name: str, typed: Any) -> Any:
+def _parse_field(name: str, typed: Any) -> Any:
     """Turns what was typed into a field into the value that the registry takes."""
     return _PARSERS[name](typed) if name in _PARSERS and isinstance(typed, str) else typed
 
@@ -52,34 +56,36 @@ def initial_values(endpoint: Endpoint) -> dict[str, Any]:
         "headers": custom_headers.to_text(custom_headers.masked(endpoint.encrypted_headers)),
         "throttle_rate": endpoint.throttle_rate,
         "ordered": endpoint.ordered,
+        "auto_recover": endpoint.auto_recover,
+        **initial_credentials(endpoint),
     }
 
 
-class EndpointSettingsForm(ChangedFieldsMixin, forms.Form):
+class EndpointSettingsForm(ChangedFieldsMixin, CredentialFields):
     """An endpoint's settings. Once it is valid, pass `given` to `registry.create` or `registry.update`.
 
     For a new endpoint, give an unsaved one that has its account. A subclass may remove fields, or replace a text
     field with one that gives the registry's value itself.
     """
 
-    url = forms.CharField(label="URL", widget=forms.TextInput(_CODE | {"inputmode": "url"}))
+    url = forms.CharField(label="URL", widget=forms.TextInput(EXACT_TEXT | {"inputmode": "url"}))
     description = forms.CharField(label=_("Description"), required=False)
     events = forms.CharField(
         label=_("Event types"),
         required=False,
-        widget=forms.Textarea(_CODE | {"rows": 4}),
+        widget=forms.Textarea(EXACT_TEXT | {"rows": 4}),
         help_text=_("One on each line. order.* is every type that starts with “order.”, and * is every type."),
     )
     channels = forms.CharField(
         label=_("Channels"),
         required=False,
-        widget=forms.TextInput(_CODE),
+        widget=forms.TextInput(EXACT_TEXT),
         help_text=_("If you name any, it gets only the events that were published to one of them."),
     )
     filter = forms.CharField(
         label=_("Filter"),
         required=False,
-        widget=forms.Textarea(_CODE | {"rows": 3, "placeholder": '{"currency": ["JPY"], "total": {"min": 100}}'}),
+        widget=forms.Textarea(EXACT_TEXT | {"rows": 3, "placeholder": '{"currency": ["JPY"], "total": {"min": 100}}'}),
         help_text=_("Conditions on the event's data, as JSON. It gets only the events that meet all of them."),
     )
     preset = forms.ChoiceField(
@@ -91,7 +97,7 @@ class EndpointSettingsForm(ChangedFieldsMixin, forms.Form):
     template = forms.CharField(
         label=_("Template"),
         required=False,
-        widget=forms.Textarea(_CODE | {"rows": 6, "placeholder": '{"text": "Order {{data.id}}: {{type}}"}'}),
+        widget=forms.Textarea(EXACT_TEXT | {"rows": 6, "placeholder": '{"text": "Order {{data.id}}: {{type}}"}'}),
         help_text=_(
             "JSON that is sent in place of the usual body. It can hold {{id}}, {{type}}, {{timestamp}} and paths like "
             "{{data.total}}. In a chat message, add |slack, |discord or |html, as in {{data.note|slack}}, so that "
@@ -101,7 +107,7 @@ class EndpointSettingsForm(ChangedFieldsMixin, forms.Form):
     headers = forms.CharField(
         label=_("Headers"),
         required=False,
-        widget=forms.Textarea(_CODE | {"rows": 3, "placeholder": "Authorization: Bearer …"}),
+        widget=forms.Textarea(EXACT_TEXT | {"rows": 3, "placeholder": "Authorization: Bearer …"}),
         help_text=_("Sent with every request, one on each line. Leave ••• as it is to keep a hidden value."),
     )
     throttle_rate = forms.CharField(
@@ -115,10 +121,15 @@ class EndpointSettingsForm(ChangedFieldsMixin, forms.Form):
         required=False,
         help_text=_("One request at a time, oldest first. A delivery that is failing delays the later ones."),
     )
+    auto_recover = forms.BooleanField(
+        label=_("Recover automatically"),
+        required=False,
+        help_text=_("Once the receiver answers again, what failed in the last 3 days is sent again, oldest first."),
+    )
     secret = forms.CharField(
         label=_("Existing secret"),
         required=False,
-        widget=forms.TextInput(_CODE),
+        widget=forms.TextInput(EXACT_TEXT),
         help_text=_("Only if the receiver has a secret already. If empty, a new one is made."),
     )
 
@@ -133,6 +144,8 @@ class EndpointSettingsForm(ChangedFieldsMixin, forms.Form):
             self.data = typed
         if endpoint.pk:
             self.fields.pop("secret", None)  # rolling it is an action of its own
+        if not endpoint.encrypted_certificate:
+            self.fields.pop("remove_certificate", None)
 
     def clean(self) -> dict[str, Any]:
         names = self.changed_data if self.endpoint.pk else self.fields
@@ -142,16 +155,27 @@ class EndpointSettingsForm(ChangedFieldsMixin, forms.Form):
                 registry.check(self.endpoint, {name: self.given[name]})
             except Refusal as refusal:
                 self.add_refusal(refusal)
+        if not self.errors:
+            self._clean_credentials()
         return self.cleaned_data
+
+    def _clean_credentials(self) -> None:
+        try:
+            self.given |= self.typed_credentials(self.given.get("url", self.endpoint.url))
+            if self.given.keys() & {"oauth", "client_certificate"} or self.endpoint.encrypted_oauth:
+                registry.check_together(self.endpoint, self.given)
+        except Refusal as refusal:
+            self.add_refusal(refusal)
 
     def add_refusal(self, refusal: Refusal) -> None:
         """Shows a refusal beside its field, or else above the form."""
-        field = refusal.field if refusal.field in self.fields else None
+        name = FIELD_OF_REFUSAL.get(refusal.field, refusal.field)
+        field = name if name in self.fields else None
         if field or refusal.sentence not in self.non_field_errors():
             self.add_error(field, refusal.sentence)
 
     def _parse(self, name: str) -> Any:
-        value = parse_field(name, self.cleaned_data[name])
+        value = _parse_field(name, self.cleaned_data[name])
         if name == "events" and self.endpoint.pk and not value:
             # No types would mean the contract's default, which may be every type.
             raise Invalid(name, str(_("must name at least one event type")))

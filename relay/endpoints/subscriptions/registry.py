@@ -16,7 +16,7 @@ from relay.delivery.queue import controls, outages, throttles
 from relay.delivery.replays import recovery
 from relay.endpoints import contracts, encryption
 from relay.endpoints.errors import Conflict
-from relay.endpoints.models import Account, ApiKey, Endpoint
+from relay.endpoints.models import CHANNEL, Account, ApiKey, Endpoint
 from relay.endpoints.subscriptions import (
     auto_recovery,
     custom_headers,
@@ -248,7 +248,10 @@ def _contract(endpoint: Endpoint) -> contracts.Contract:
 
 def _lock_account(endpoint: Endpoint) -> Account | None:
     """Locks the endpoint's account, so that concurrent requests count endpoints and compare uids in turn."""
-    return Account.objects.select_for_update().get(pk=endpoint.account_id) if endpoint.account_id else None
+    if endpoint.account_id:
+        return Account.objects.select_for_update().get(pk=endpoint.account_id)
+    throttles.lock([f"{CHANNEL}:0"])  # the platform has no row of its own, so that of no endpoint stands in for it
+    return None
 
 
 def _require_free_uid(endpoint: Endpoint, uid: str) -> None:

@@ -132,3 +132,27 @@ def test_recover_starts_at_the_first_outage_and_sends_what_it_counted(app, opera
     agree(operator, wider)
     engine.run()
     assert (len(receiver.requests), hook.statuses().count("failed")) == (4, 2)
+
+
+def test_credentials_and_automatic_recovery(app, site, operator, receiver):
+    hook, pem = app.customer().register(), site.authority.issue_cert("a.example").private_key_and_cert_chain_pem.bytes()
+    page = f"{PAGES}/{hook.id}/change/"
+    typed = {"oauth_token_url": receiver.url("/token?hush"), "oauth_client_id": "relay", "auto_recover": "on"}
+    assert errors(form_on(operator.get(page)).send(operator, **typed)).keys() == {"oauth_client_secret"}
+    form_on(operator.get(page)).send(operator, **typed, oauth_client_secret="sesame", certificate_pem=pem.decode())
+    form_on(operator.get(page)).send(operator, oauth_scopes="read write")
+    shown = hook.get()
+    assert (shown["oauth"]["scopes"], shown["auto_recover"]) == (["read", "write"], True)
+    seen_by_viewer = log_in("Viewer").get(page).text
+    assert shown["client_certificate"]["subject"] in seen_by_viewer
+    assert ("sesame" in operator.get(page).text + history(), "hush" in seen_by_viewer + history()) == (False, False)
+
+
+def test_an_endpoint_for_operational_webhooks(app, operator, receiver, engine):
+    typed = {"url": receiver.url("/ops"), "operational": "on", "events": "endpoint.*"}
+    assert shown_secret(form_on(operator.get(f"{PAGES}/add/")).send(operator, **typed))
+    assert "Operational webhooks" in words(operator.get(f"{PAGES}/"))
+    hook = app.customer().register()
+    form_on(operator.get(f"{PAGES}/{hook.id}/change/")).send(operator, description="New")
+    engine.run()
+    assert [request.json["type"] for request in receiver.to("/ops")] == ["endpoint.created", "endpoint.updated"]

@@ -16,6 +16,8 @@ class Tenant:
         message = platform.message(app["id"], eventId=f"{marker}-message", payload={"note": marker})
         key = platform.expect(201, "POST", f"/app/{app['id']}/key", {"name": marker})
         platform.expect(200, "PATCH", "/event-type/order.paid", {"schemas": {"1": {"examples": [{"n": 1}]}}})
+        listener = {"url": platform.receiver.url(), "eventTypes": ["bot.failing"], "description": marker}
+        operational = platform.expect(201, "POST", "/operational-webhook/endpoint", listener)
         engine.run()
         number = endpoint["id"].removeprefix("ep_")
         self.app, self.marker, self.caller = app, marker, Caller(key["key"])
@@ -29,6 +31,7 @@ class Tenant:
             "id": number,
             "delivery_id": self.caller.get(f"/v1/webhooks/{number}/deliveries")["data"][0]["id"],
             "name": "order.paid",
+            "operational": operational["id"],
         }
         self.uids = self.ids | {"app": app["uid"], "endpoint": endpoint["uid"], "msg": message["eventId"]}
         self.fields = {"url": platform.receiver.url(), "account_id": app["accountId"]}

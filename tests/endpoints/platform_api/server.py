@@ -1,5 +1,6 @@
 """The web process under gunicorn and a worker, with no host tables and no task cluster."""
 
+import re
 import socket
 from contextlib import suppress
 
@@ -7,6 +8,8 @@ from django.urls import resolve
 
 from relay.endpoints.platform_api.root import api
 from tests.support.waiting import unused_port, wait_until
+
+_OURS = re.compile(r"/key\b|}/health|/failing-endpoint|PATCH .*/operational-webhook/")
 
 
 class Server:
@@ -30,8 +33,8 @@ class Server:
         requests = [line.split() for line in self._access_log.read_text().splitlines()]
         used = {(method, _template(path)) for method, path, status in requests if status.startswith("2")}
         paths = api.get_openapi_schema()["paths"]
-        ours = ("/api/v1/app/{app}/key", "/api/v1/app/{app}/key/{key}")
-        return {(method.upper(), path) for path in paths if path not in ours for method in paths[path]} - used
+        offered = {(method.upper(), path) for path in paths for method in paths[path]}
+        return {each for each in offered - used if not _OURS.search(" ".join(each))}
 
     def _is_listening(self):
         with suppress(OSError), socket.create_connection(("127.0.0.1", self._port)):

@@ -16,7 +16,7 @@ OPEN = {"/api/v1/health"}
 PUBLISHING = {"/v1/events", "/v1/events/batch", "/api/v1/app/{app}/msg"}
 LOGOUT = "/api/v1/auth/logout"
 WRITES = "(INSERT|UPDATE|DELETE)(?!.*(relay_call_count|last_used_at|relay_daily_usage|relay_usage_entry))"
-SHARED_IDS = {"name"}
+SHARED_IDS = {"operational", "name"}
 
 
 @pytest.fixture

@@ -46,6 +46,7 @@ def test_every_operation(server, platform, receiver):
     fail_and_recover(svix, receiver)
     rotate_and_send_example(svix, receiver)
     use_portal_tokens(svix, server)
+    hear_operational_webhooks(svix, receiver)
 
     svix.message.expunge_content("acme", message.id)
     assert svix.message.get("acme", message.id, sdk.MessageGetOptions(with_content=True)).payload == {"expired": True}
@@ -54,6 +55,22 @@ def test_every_operation(server, platform, receiver):
     svix.application.delete("acme")
     assert status_of(svix.application.get, "acme") == 404
     assert server.operations_not_used() == set()
+
+
+def hear_operational_webhooks(svix, receiver):
+    listeners, url = svix.operational_webhook.endpoint, receiver.url("/ops")
+    created = listeners.create(models.OperationalWebhookEndpointIn(url=url, uid="ops", secret=SECRET))
+    listeners.upsert("ops", models.OperationalWebhookEndpointUpsertIn(url=url, event_types=["endpoint.updated"]))
+    assert listeners.list().data == [listeners.get(created.id)]
+    listeners.set_headers("ops", models.OperationalWebhookEndpointHeadersIn(headers={"Authorization": "a"}))
+    assert listeners.get_headers("ops").sensitive == ["Authorization"]
+    listeners.rotate_secret("ops", models.OperationalWebhookEndpointSecretIn())
+    svix.endpoint.patch("acme", "main", models.EndpointPatch(description="Heard"))
+    (request,) = wait_until(lambda: receiver.to("/ops"))
+    for secret in {SECRET, listeners.get_secret("ops").key}:
+        verify(secret, request)
+    assert (request.json["type"], request.json["data"]["endpointUid"]) == ("endpoint.updated", "main")
+    listeners.delete("ops")
 
 
 def manage_applications(svix):

@@ -18,6 +18,7 @@ from relay.endpoints.services.paging import Cursor
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import registry
 from relay.endpoints.subscriptions.catalogue import TEST_TYPE
+from relay.endpoints.subscriptions.credentials import stored_credentials
 from relay.endpoints.subscriptions.event_types import warnings
 from relay.forms import once
 
@@ -56,6 +57,8 @@ def detail(request: Request, endpoint: int) -> HttpResponse:
         sent=next((row for row in sent if row.endpoint == found), None),
         header_names=list(endpoints.headers(caller, found)),
         warnings=warnings(found.events, contract) if contract else [],
+        oauth=stored_credentials.oauth_summary(found),
+        certificate=stored_credentials.certificate_summary(found),
         sends_a_minute=limits.SENDS_A_MINUTE,
         example_types=[TEST_TYPE, *(entry.name for entry in visible_types(caller))],
     )

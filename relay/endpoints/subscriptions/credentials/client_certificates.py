@@ -36,6 +36,13 @@ class Summary(NamedTuple):
     expires_at: datetime
 
     @property
+    def description(self) -> str:
+        return _("%(subject)s, valid until %(time)s") % {
+            "subject": self.subject,
+            "time": languages.zoned_time(self.expires_at),
+        }
+
+    @property
     def warning(self) -> str:
         """A sentence about its end, if that is near or past."""
         values = {"time": languages.zoned_time(self.expires_at)}
