@@ -7,6 +7,7 @@ import ssl
 import subprocess
 from contextlib import closing
 from http.client import HTTPSConnection
+from urllib.parse import quote
 
 import pytest
 import requests
@@ -136,6 +137,12 @@ def test_two_workers_the_cluster_and_gunicorn_behind_nginx(
     assert api("/v1/events", platform["api_key"], event).status_code == 202
     (request,) = wait_until(lambda: receiver.to("/shop"))
     assert Webhook(secret).verify(request.body, dict(request.headers))["data"] == event["data"]
+
+    manager = {"Authorization": f"Bearer {json.loads(manage('relay_platform_key', '--manage'))['api_key']}"}
+    for own_id in ("gid://shop/Order/7", "gid://shop/Order/7/", "gid://shop/content"):
+        sent = api("/v1/events", platform["api_key"], event | {"event_id": own_id}).json()
+        path = f"/api/v1/app/app_{account['account_id']}/msg/{quote(own_id, safe='')}"
+        assert browser.get(origin + path, headers=manager).json()["id"] == sent["id"]
 
     # nginx allows only 127.0.0.1 into the admin, so another loopback address stands for the public.
     for path, status in {"/portal/": 200, "/static/portal/portal.js": 200, "/api/v1/app": 401, "/admin/": 403}.items():

@@ -67,6 +67,11 @@ class Migration(migrations.Migration):
         migrations.RunPython(clean_references, migrations.RunPython.noop),
         migrations.RunPython(remove_names_from_history, migrations.RunPython.noop),
         migrations.RunPython(date_event_types, migrations.RunPython.noop),
+        migrations.AddField(
+            "accounterasure",
+            "reference_digest",
+            models.CharField(default="", help_text="Finds the rows that commit later.", max_length=64),
+        ),
         migrations.AlterField(
             "eventtype",
             "created_at",

@@ -182,6 +182,7 @@ class AccountErasure(models.Model):
     account_id = models.BigIntegerField(primary_key=True)
     endpoint_ids = models.JSONField()
     reference = models.CharField(max_length=190, blank=True, help_text="Emptied once its outbox rows are gone.")
+    reference_digest = models.CharField(max_length=64, default="", help_text="Finds the rows that commit later.")
     last_outbox_row = models.BigIntegerField(help_text="Later rows may be for a new account with that reference.")
     deleted_at = models.DateTimeField()
 

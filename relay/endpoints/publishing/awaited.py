@@ -15,7 +15,7 @@ from relay.endpoints.errors import Refusal, UnknownAccount, UnknownType
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import Account, EventType, OutboxRow
 from relay.endpoints.publishing.drafts import Draft, Reference
-from relay.endpoints.subscriptions.catalogue import usable_name
+from relay.endpoints.subscriptions.catalogue import well_formed
 
 WAIT_FOR = timedelta(days=1)
 
@@ -28,7 +28,7 @@ _ID, _REFERENCE, _TYPE = "id:", "reference:", "type:"
 def name_of_missing(draft: Draft, refusal: Refusal) -> str | None:
     """Returns the value for `awaits`, or None if waiting cannot help."""
     if isinstance(refusal, UnknownType):
-        return _TYPE + usable_name(draft.type, "type").lower()
+        return _TYPE + well_formed(draft.type, "type").lower()
     if not isinstance(refusal, UnknownAccount):
         return None
     if isinstance(draft.account, Reference):

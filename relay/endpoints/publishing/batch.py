@@ -17,7 +17,7 @@ from relay.endpoints.publishing.fan_out import Addressed, Details, Target
 from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT, Part, Plan, delivery_weights, weight_of
 from relay.endpoints.publishing.repeats import Repeats
 from relay.endpoints.publishing.subscribers import AccountRow, Subscribers
-from relay.endpoints.subscriptions.catalogue import usable_name
+from relay.endpoints.subscriptions.catalogue import well_formed
 from relay.reasons import Reason, gettext_noop
 
 # Past this weight, a batch leaves the deliveries of its remaining events to workers.
@@ -149,7 +149,7 @@ class Batch:
     def _event_type(self, given: Any, any_type: bool) -> str:
         """Returns the type as the catalogue spells it."""
         is_clean = isinstance(given, str) and given in self._types
-        name = given if is_clean else usable_name(given, "type")
+        name = given if is_clean else well_formed(given, "type")
         if name.lower() not in self._types and not any_type:
             problem = Reason(gettext_noop("%(name)s is not in the catalogue of event types"), name=quoted(name))
             raise UnknownType("type", problem)
@@ -172,6 +172,6 @@ def _catalogue_entries(types: Sequence[Any]) -> dict[str, tuple[str, bool]]:
     names = []
     for given in {each for each in types if isinstance(each, str)}:
         with suppress(Refusal):  # `add` raises it again
-            names.append(usable_name(given, "type").lower())
+            names.append(well_formed(given, "type").lower())
     query = f"SELECT name, archived FROM relay_event_type WHERE LOWER(name) IN ({sql.marks(names) or 'NULL'})"
     return {name.lower(): (name, archived) for name, archived in sql.select(query, names)}

@@ -1,9 +1,9 @@
 """Who is calling, and which rows they may reach."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 from django.contrib.auth.models import User
 from django.db.models import QuerySet
@@ -28,6 +28,7 @@ _PLATFORM_SCOPES: dict[str, Collection[Capability]] = {
     Scope.PUBLISH: {Capability.PUBLISH},
     Scope.MANAGE: {Capability.PLATFORM, *CUSTOMER_CAPABILITIES},
 }
+_USER_AND_PASSWORD = re.compile(r"\A(\w+://)[^/?#]*@")
 
 EndpointName = int | str
 """An endpoint's id, or its uid."""
@@ -123,8 +124,7 @@ class Caller:
             return url
         if self.operator:
             return mask(url)
-        credentials = urlsplit(url).netloc.rpartition("@")[0]
-        return url.replace(f"{credentials}@", f"{MASK}@", 1) if credentials else url
+        return _USER_AND_PASSWORD.sub(rf"\1{MASK}@", url)
 
     def _lacks(self, operation: Operation) -> str:
         if self.operator:

@@ -115,16 +115,17 @@ def _finish(erasure: AccountErasure) -> None:
 
 def _erase_rows_by_reference(erasure: AccountErasure) -> int:
     """Erases the outbox rows that named the account by its reference while it existed. Returns how many there were."""
-    if not erasure.reference:
-        return 0
+    digest = values.digest(erasure.reference) if erasure.reference else erasure.reference_digest
     # The time also finds a row whose transaction was still open.
     earlier = Q(pk__lte=erasure.last_outbox_row) | Q(created_at__lte=erasure.deleted_at)
-    # One that spells the reference with spaces or invisible characters is found once a worker has refused it.
-    alike = Q(refused_at=None, account_reference=erasure.reference) | Q(refused_at__isnull=False)
-    rows = OutboxRow.objects.filter(earlier, alike, account_id=None)
+    # Such a row, and one that spells the reference with invisible characters, is found once a worker has refused it.
+    waiting = Q(refused_at=None, account_reference=erasure.reference) if erasure.reference else Q()
+    rows = OutboxRow.objects.filter(earlier, waiting | Q(refused_at__isnull=False), account_id=None)
     named = rows.values_list("pk", "account_reference").iterator()
-    ids = [pk for pk, reference in named if values.plain_reference(reference or "") == erasure.reference]
-    return sum(_erase_outbox_rows(rows.filter(pk__in=batch)) for batch in sql.batches(ids, _ROWS_AT_ONCE))
+    ids = [pk for pk, reference in named if values.digest(values.plain_reference(reference or "")) == digest]
+    count = sum(_erase_outbox_rows(rows.filter(pk__in=batch)) for batch in sql.batches(ids, _ROWS_AT_ONCE))
+    AccountErasure.objects.filter(pk=erasure.pk).update(reference="", reference_digest=digest)
+    return count
 
 
 def _erase_outbox_rows(rows: QuerySet[OutboxRow]) -> int:

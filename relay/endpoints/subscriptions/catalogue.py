@@ -33,7 +33,7 @@ def well_formed(given: Any, field: str, code: str = "") -> str:
 
 
 def usable_name(given: Any, field: str, code: str = "") -> str:
-    """Returns a name that is well formed and is not reserved, or raises `Invalid`."""
+    """Checks a name that an operator adds. Only the platform API takes the test's, for an app that has it already."""
     if (name := well_formed(given, field, code)).lower() == TEST_TYPE:
         raise Invalid(field, f"{TEST_TYPE} is reserved for the test of an endpoint", code)
     return name

@@ -44,7 +44,7 @@ def create(name: Any, fields: Mapping[str, Any]) -> EventType:
 
 def put(name: Any, fields: Mapping[str, Any], *, only_if_archived: bool = False) -> tuple[EventType, bool]:
     """Adds an entry, or replaces all fields of the one with this name. True means that it is new."""
-    name = catalogue.usable_name(name, "name")
+    name = catalogue.well_formed(name, "name")
     values = _checked(dict.fromkeys(_CHECKS) | dict(fields))
     if not EventType.objects.filter(name__iexact=name).exists():
         try:

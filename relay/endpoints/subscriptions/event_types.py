@@ -69,7 +69,7 @@ def _clean_one(given: str, catalogue: Mapping[str, str]) -> str:
         return name
     if "*" in name:
         raise _invalid(_("%(name)s is not a pattern like order.*") % {"name": quoted(name)})
-    if name.lower() == TEST_TYPE:
+    if name.lower() == TEST_TYPE and TEST_TYPE not in catalogue:
         raise _invalid(_("%(name)s is reserved for the test of an endpoint") % {"name": TEST_TYPE})
     if name.lower() not in catalogue:
         raise _invalid(_("%(name)s is not in the catalogue of event types") % {"name": quoted(name or given)})

@@ -36,6 +36,10 @@ def clean(given: Any, contract: Contract) -> str:
     """Checks a secret that a receiver has already."""
     secret = fields.clean_text(given, "secret", MAX_LENGTH)
     if contract.secret_is_base64:
+        if tidy(secret).startswith(("whsk_", "whpk_")):
+            raise Invalid(
+                "secret", _("is an ed25519 key, which is not supported. Use a secret that starts with whsec_")
+            )
         secret = f"whsec_{tidy(secret).removeprefix('whsec_')}"
         if not is_usable(secret, contract) or not MIN_KEY_BYTES <= len(base64_key(secret)) <= MAX_KEY_BYTES:
             problem = _("must be %(min)d to %(max)d bytes in base64, with or without whsec_ in front")

@@ -12,8 +12,10 @@ from relay.delivery import sql
 from relay.delivery.models import Delivery, Queued
 from relay.delivery.queue import controls
 from relay.endpoints import housekeeping
+from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.models import AccountErasure, Endpoint, OutboxRow, PublishedEvent
-from relay.endpoints.services import erasure
+from relay.endpoints.services import api_keys, erasure
+from relay.endpoints.services.callers import Caller
 from tests.console.browsing import form_on
 
 
@@ -133,3 +135,24 @@ def test_a_long_backlog_is_erased_and_never_sent(app, receiver, engine):
     engine.run()
     assert not any(model.objects.exists() for model in (Endpoint, PublishedEvent, Delivery, Queued))
     assert receiver.requests == []
+
+
+def test_pauses_keys_and_oddly_spelled_rows_of_a_deleted_customer_go_too(app, engine, admin_client):
+    customer = app.customer(name="goes-away", reference="goes-away")
+    current, earlier = customer.register(), customer.register()
+    for hook in (current, earlier):
+        admin_client.post("/admin/delivery/pause/pause/", {"destination": f"endpoint:{hook.id}"})
+    assert len(controls.paused()) == 2
+    customer.expect(204, "DELETE", earlier.path)
+    operator = Caller.of_operator(User.objects.get())
+    api_keys.delete(operator, api_keys.issue(Caller.of_command().within(customer.account), "goes-away").key.pk)
+    LogEntry.objects.log_actions(operator.operator.pk, [customer.key_row], CHANGE, account_label(customer.account))
+    customer.key_row.delete()
+    app.insert(customer, account_id=None, account_reference=" goes\u200b-away", data='{"a": "goes-away"}')
+    written_at = datetime.now(UTC)
+    erasure.delete_account(customer.account)
+    OutboxRow.objects.create(account_reference="goes-away", type="order.paid", data="{}", created_at=written_at)
+    engine.take_in()
+    erase()
+    assert (controls.paused(), OutboxRow.objects.count()) == (set(), 0)
+    assert tables_with("goes-away") == set()

@@ -1,5 +1,9 @@
 """One of everything that a path can name, and a valid request for any operation of either API."""
 
+from contextlib import contextmanager
+
+from django.db import transaction
+
 from relay.endpoints.api.root import api as customer_api
 from relay.endpoints.platform_api.root import api as platform_api
 from tests.endpoints.app import Caller
@@ -10,9 +14,9 @@ DOCUMENTS = [customer_api.get_openapi_schema(), platform_api.get_openapi_schema(
 class Tenant:
     """An application whose every text holds `marker`."""
 
-    def __init__(self, platform, engine, marker):
+    def __init__(self, platform, engine, marker, **endpoint_fields):
         app = platform.application(f"{marker}-app", name=marker)
-        endpoint = platform.endpoint(f"{marker}-endpoint", app["id"], headers={"X-Note": marker})
+        endpoint = platform.endpoint(f"{marker}-endpoint", app["id"], headers={"X-Note": marker}, **endpoint_fields)
         message = platform.message(app["id"], eventId=f"{marker}-message", payload={"note": marker})
         key = platform.expect(201, "POST", f"/app/{app['id']}/key", {"name": marker})
         platform.expect(200, "PATCH", "/event-type/order.paid", {"schemas": {"1": {"examples": [{"n": 1}]}}})
@@ -44,6 +48,21 @@ def operations():
             for method, operation in methods.items():
                 content = operation.get("requestBody", {}).get("content", {})
                 yield method.upper(), path, content.get("application/json", {}).get("schema"), document
+
+
+@contextmanager
+def rolled_back():
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def walk(caller, ids, fields):
+    """Makes each operation's request on the same data, and yields the method, the path's template and the response."""
+    for method, path, schema, document in operations():
+        with rolled_back():
+            response = caller.call(method, path.format(**ids), example(schema, document, fields))
+        yield method, path, response
 
 
 def example(schema, document, fields):

@@ -59,7 +59,7 @@ def test_requests_that_race_for_a_name_make_one_type(platform):
 
 @pytest.mark.parametrize(
     "fields",
-    [{"name": "a b"}, {"name": "webhook.test"}, {"schemas": {"type": "object"}}, {"featureFlags": [""]}],
+    [{"name": "a b"}, {"schemas": {"type": "object"}}, {"featureFlags": [""]}],
     ids=str,
 )
 def test_a_bad_field_is_named(platform, fields):
