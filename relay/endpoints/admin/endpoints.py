@@ -23,11 +23,9 @@ from relay.endpoints.admin import pages
 from relay.endpoints.admin.endpoint_form import EndpointForm
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import CHANNEL, Account, Endpoint
-from relay.endpoints.sending import summary
-from relay.endpoints.sending.summary import Health
 from relay.endpoints.services import endpoints, previews
-from relay.endpoints.services import health as endpoint_health
 from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.health import Health
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import custom_headers, event_types, switches
 from relay.endpoints.subscriptions.credentials import stored_credentials
@@ -37,7 +35,15 @@ from relay.transport import mask
 
 _OWNER_FIELDS = ("account", "platform", "operational", "own_contract")
 _FORM_FIELDS = {*_OWNER_FIELDS, *EndpointForm.declared_fields}
-_BADGES = {Health.HEALTHY: "delivered", Health.FAILING: "retrying", Health.OFF: "failed"}
+# A URL, a header or a template can hold a token, so only those who may change them see them whole.
+_SHOWN_TO_VIEWERS = {
+    "url": "address",
+    "events": "types",
+    "channels": "channel_names",
+    "filter": "conditions",
+    "headers": "header_names",
+    "template": "has_template",
+}
 
 
 def destinations_matching(text: str) -> list[str] | None:
@@ -50,7 +56,11 @@ def destinations_matching(text: str) -> list[str] | None:
 
 
 class HealthFilter(StateFilter):
-    states = {health.value: (health.label, condition) for health, condition in summary.HEALTH_CONDITIONS.items()}
+    states = {
+        "healthy": (gettext_lazy("Healthy"), Q(disabled_at=None, failure_count=0)),
+        "failing": (gettext_lazy("Failing"), Q(disabled_at=None, failure_count__gt=0)),
+        "off": (gettext_lazy("Switched off"), ~Q(disabled_at=None)),
+    }
 
 
 @admin.register(Endpoint)
@@ -84,41 +94,21 @@ class EndpointPages(pages.OwnedPages):
         return found | queryset.filter(pk__in=endpoints.with_url(pages.caller_of(request), search_term)), False
 
     def get_fieldsets(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
-        main, which, how = (
-            ["url", "description"],
-            ["events", "channels", "filter"],
-            ["headers", "throttle_rate", "ordered", "auto_recover"],
-        )
-        body = (_("Body"), {"fields": ["preset", "template"]})
-        credentials = [*OAUTH_FIELDS, "certificate_pem"]
+        main = ["url", "description"]
+        sections = {
+            None: [*_identity_fields(obj), *main] if obj else [*_OWNER_FIELDS, *main, "secret"],
+            _("Health"): _health_fields(obj) if obj else [],
+            _("Which events"): ["events", "channels", "filter"],
+            _("Requests"): ["headers", "throttle_rate", "ordered", "auto_recover"],
+            _("Authentication"): [*OAUTH_FIELDS, "certificate_pem"],
+            _("Body"): ["preset", "template"],
+        }
         if obj and obj.encrypted_certificate:
-            credentials += ["certificate", "remove_certificate"]
-        if not obj:
-            return [*_sections([*_OWNER_FIELDS, *main, "secret"], which, how, credentials), body]
-        if not self.has_change_permission(request, obj):
-            # A URL or a header can hold a token, so only those who may change them see them whole.
-            main, body = ["address", "description"], (_("Body"), {"fields": ["has_template"]})
-            which, how = (
-                ["types", "channel_names", "conditions"],
-                ["header_names", "throttle_rate", "ordered", "auto_recover"],
-            )
-            credentials = ["oauth_client", "certificate"]
-        identity = ["owner", "contract_name", *(["uid"] if obj.uid else []), *(["notes"] if obj.metadata else [])]
-        times = [name for name in ("failing_since", "disabled_at") if getattr(obj, name)]
-        health = (
-            _("Health"),
-            {
-                "fields": [
-                    "state",
-                    "failure_count",
-                    *times,
-                    *(["latest_failure"] if obj.failure_count else []),
-                    "secret_state",
-                ]
-            },
-        )
-        first, *others = _sections([*identity, *main], which, how, credentials)
-        return [first, health, *others, body]
+            sections[_("Authentication")] += ["certificate", "remove_certificate"]
+        if obj and not self.has_change_permission(request, obj):
+            sections |= {_("Authentication"): ["oauth_client", "certificate"], _("Body"): ["template"]}
+            sections = {title: [_SHOWN_TO_VIEWERS.get(it, it) for it in names] for title, names in sections.items()}
+        return [(title, {"fields": names}) for title, names in sections.items() if names]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Endpoint | None = None) -> Any:
         shown = [field for _name, options in self.get_fieldsets(request, obj) for field in options["fields"]]
@@ -199,7 +189,7 @@ class EndpointPages(pages.OwnedPages):
 
     @admin.display(description=gettext_lazy("Latest failure"))
     def latest_failure(self, endpoint: Endpoint) -> str:
-        found = endpoint_health.Health(Caller.of_operator(AnonymousUser()), endpoint)
+        found = Health(Caller.of_operator(AnonymousUser()), endpoint)
         counts = _("Waiting: %(waiting)s. Failed and not yet recovered: %(missed)s.")
         cause = found.last_failure.get_cause_display() if found.last_failure else "-"
         return f"{cause}\n" + counts % {"waiting": f"{found.waiting:,}", "missed": f"{found.missed:,}"}
@@ -238,8 +228,10 @@ class EndpointPages(pages.OwnedPages):
 
     @admin.display(description=gettext_lazy("state"))
     def state(self, endpoint: Endpoint) -> str:
-        health, reason = summary.health(endpoint), switches.translated_reason(endpoint)
-        return format_html('<span class="badge {}">{}</span> {}', _BADGES[health], health.label, reason)
+        tone, label = ("retrying", _("Failing")) if endpoint.failure_count else ("delivered", _("Healthy"))
+        if not endpoint.enabled:
+            tone, label = "failed", _("Switched off")
+        return format_html('<span class="badge {}">{}</span> {}', tone, label, switches.translated_reason(endpoint))
 
     @admin.display(description=gettext_lazy("secret"))
     def secret_state(self, endpoint: Endpoint) -> str:
@@ -252,10 +244,15 @@ class EndpointPages(pages.OwnedPages):
         return _("It can be decrypted.")
 
 
-def _sections(main: list[str], which_events: list[str], requests: list[str], credentials: list[str]) -> list[Any]:
-    return [
-        (None, {"fields": main}),
-        (_("Which events"), {"fields": which_events}),
-        (_("Requests"), {"fields": requests}),
-        (_("Authentication"), {"fields": credentials}),
-    ]
+def _identity_fields(endpoint: Endpoint) -> list[str]:
+    optional = {"uid": endpoint.uid, "notes": endpoint.metadata}
+    return ["owner", "contract_name", *(name for name, value in optional.items() if value)]
+
+
+def _health_fields(endpoint: Endpoint) -> list[str]:
+    optional = {
+        "failing_since": endpoint.failing_since,
+        "disabled_at": endpoint.disabled_at,
+        "latest_failure": endpoint.failure_count,
+    }
+    return ["state", "failure_count", *(name for name, value in optional.items() if value), "secret_state"]
