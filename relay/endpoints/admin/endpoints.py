@@ -78,7 +78,8 @@ class EndpointPages(pages.OwnedPages):
         actions.DeleteEndpoints,
     )
     list_display = ("endpoint", "address", "owner", "contract_name", "state", "failure_count")
-    add_operation, guarded_fields = Operation.ADD_ENDPOINT, {"url": Operation.CHANGE_URL}
+    add_operation = Operation.ADD_ENDPOINT
+    guarded_fields = {"url": Operation.CHANGE_URL, "filter": Operation.READ_BODIES}
 
     def describe(self, row: Endpoint) -> str:
         return links.places([row.destination])[row.destination].label

@@ -1,12 +1,12 @@
 """The admin's list of each account's counts by day."""
 
 from contextlib import suppress
-from datetime import date
 from typing import Any
 
 from django.contrib import admin
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import HttpRequest, HttpResponse
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -15,7 +15,7 @@ from relay.console.frame.pages import Pages
 from relay.endpoints.admin import pages
 from relay.endpoints.models import Account, DailyUsage
 from relay.endpoints.publishing import usage
-from relay.text import tidy
+from relay.operations import parsing
 
 
 @admin.register(DailyUsage)
@@ -38,7 +38,7 @@ class UsagePages(Pages):
 
     def matching(self, text: str) -> Q:
         with suppress(ValueError):
-            return Q(day=date.fromisoformat(tidy(text).replace("/", "-")))
+            return Q(day=timezone.localdate(parsing.host_time(text)))
         accounts = Account.objects.filter(pages.account_matches(text))
         return Q(account_id__in=list(accounts.values_list("pk", flat=True))) | pages.id_matches(text, "account_id")
 

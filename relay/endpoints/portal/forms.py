@@ -78,6 +78,7 @@ class EndpointForm(EndpointSettingsForm):
         if endpoint.pk or not contract.signs_with_api_key:
             del self.fields["api_key"]
         self.fields["url"].disabled = bool(endpoint.pk) and not caller.may(Operation.CHANGE_URL)
+        self.fields["filter"].disabled = not caller.may(Operation.READ_BODIES)
 
     def clean_api_key(self) -> str:
         if not (text := tidy(self.cleaned_data["api_key"])):

@@ -93,6 +93,8 @@ def change(caller: Caller, name: EndpointName, given: Mapping[str, Any], *, rese
         given = {field: value for field, value in given.items() if field != "enabled"}
     if given.get("url", endpoint.url) != endpoint.url:
         caller.authorize(Operation.CHANGE_URL)
+    if "filter" in given and caller.operator:
+        caller.authorize(Operation.READ_BODIES)  # which events a filter lets through spells out their data
     before = copy(endpoint)
     registry.update(endpoint, given, by=_off_reason(caller))
     history.record_change(caller, before, endpoint, given)

@@ -121,6 +121,7 @@ def test_an_operator_who_may_not_view_bodies_has_no_way_to_them(app, receiver):
         assert operator.post(f"{ROOT}/{model}/add/", fields).status_code == 403
     for row, name, value in [
         (Endpoint.objects.get(pk=hook.id), "url", receiver.url("/mine")),
+        (Endpoint.objects.get(pk=hook.id), "filter", '{"card": {"prefix": "4"}}'),
         (reader, "scopes", "webhooks:read"),
         (Account.objects.get(pk=customer.id), "reference", "osaka"),
         (OutboxRow.objects.get(), "account_id", other.id),

@@ -329,3 +329,13 @@ def test_a_secret_that_is_shown_once_can_be_copied_after_adding_and_rolling(app,
 def test_pages_count_towards_the_accounts_limit(visitor, settings):
     settings.RELAY_ACCOUNT_CALLS_PER_MINUTE = 2
     assert [visitor.get().status_code for _ in range(3)] == [200, 200, 429]
+
+
+def test_a_preview_does_not_hide_that_someone_else_changed_a_field(customer, visitor):
+    hook = customer.register()
+    path, typed = f"endpoints/{hook.id}/edit", {"url": hook.get()["url"], "events": "*", "description": "Mine"}
+    opened = visitor.hidden_fields(path)
+    hook.patch(description="Theirs")
+    previewed = visitor.post(path, opened | typed | {"preview": "1"})
+    shown = re.search(r'name="shown_values" value="([^"]*)"', previewed.text)[1]
+    assert "Someone else changed this" in words(visitor.post(path, typed | {"shown_values": shown}), 400)
