@@ -17,6 +17,8 @@ def tidy(text: str) -> str:
     Full-width forms become plain ones, and runs of spaces become one. Invisible characters are removed, and so are
     spaces and quotes at both ends. Do not use it on a secret, a URL or free text.
     """
+    if text.isascii():  # it has no full-width forms and no invisible characters
+        return " ".join(text.split()).strip(f" {_QUOTES}")
     plain = "".join(run if is_digit_sign else unicodedata.normalize("NFKC", run) for is_digit_sign, run in _runs(text))
     return " ".join(without_invisible(plain).split()).strip(f" {_QUOTES}")
 

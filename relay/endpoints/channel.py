@@ -23,7 +23,7 @@ from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.replays.catching_up import Scheduler
 from relay.endpoints import housekeeping
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
-from relay.endpoints.publishing import event_ids, missing, outbox, request_bodies, stored_events
+from relay.endpoints.publishing import content, event_ids, missing, outbox, request_bodies, stored_events
 from relay.endpoints.publishing.intake import Intake
 from relay.endpoints.sending import health, operational, outages, routes
 from relay.endpoints.subscriptions import auto_recovery
@@ -94,10 +94,13 @@ class EndpointChannel(Channel):
     def queue_missing(self, job: ReplayJob) -> bool:
         return missing.take_step(job)
 
+    def forget(self, deliveries: Collection[int]) -> None:
+        content.before_removing(deliveries)
+
     def rebuild(self, delivery: Delivery) -> bytes:
         stored = PublishedEvent.objects.filter(pk=delivery.reference).first()
         endpoint = Endpoint.objects.filter(pk=number_of(delivery.destination)).first()
-        if not stored or stored.data is None or not endpoint:
+        if not stored or not stored_events.has_content(stored) or not endpoint:
             raise Unbuildable(gettext_noop("Its event or its endpoint is gone"))
         reference = Account.objects.filter(pk=stored.account_id or 0).values_list("reference", flat=True).first()
         event = stored_events.as_event(stored, reference)

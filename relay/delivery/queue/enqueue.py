@@ -167,7 +167,8 @@ def _record_failed(failed: Sequence[tuple[int, NewDelivery]], now: datetime) -> 
 
 def new_uuids(count: int, now: datetime) -> list[str]:
     milliseconds, digits = int(now.timestamp() * 1000), os.urandom(10 * count).hex()
-    return [time_ordered_uuid(milliseconds, digits[start : start + 20]) for start in range(0, len(digits), 20)]
+    # Rows that are inserted in this order fill the pages of their index.
+    return sorted(time_ordered_uuid(milliseconds, digits[start : start + 20]) for start in range(0, len(digits), 20))
 
 
 def time_ordered_uuid(milliseconds: int, digits: str) -> str:

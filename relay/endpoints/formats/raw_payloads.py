@@ -38,6 +38,16 @@ def read(text: str, content_type: str | None, field: str) -> RawPayload:
         raise Invalid(field, "holds half of a surrogate pair, which UTF-8 cannot carry") from None
 
 
+def to_bytes(data: Any) -> bytes:
+    """Returns an event's data as it is stored."""
+    return data.content if isinstance(data, RawPayload) else exact_json.dumps(data)
+
+
+def content_type_of(data: Any) -> str | None:
+    """Returns None unless an event's data is a raw payload."""
+    return data.content_type if isinstance(data, RawPayload) else None
+
+
 def value_of(data: Any) -> Any:
     """Returns the JSON value of an event's data, for filters and templates to look into."""
     return data.value if isinstance(data, RawPayload) else data

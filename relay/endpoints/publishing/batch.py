@@ -9,6 +9,7 @@ from relay.delivery.queue.bodies import LARGEST_BODY
 from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import Event
 from relay.endpoints.errors import Invalid, Refusal, TooLarge, UnknownType
+from relay.endpoints.formats import raw_payloads
 from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import ListedMessage
 from relay.endpoints.publishing import fan_out, fan_out_plan, listings, request_bodies, rules, usage
@@ -38,7 +39,7 @@ class Batch:
         self.weight = 0
         """The work that `save` will have to do, as `fan_out_plan` measures it."""
         self._now = clock.now()
-        self._uuids = new_uuids(len(drafts), self._now)
+        self._uuids = iter(new_uuids(len(drafts), self._now))
         self._in_callers_transaction = in_callers_transaction
         self._subscribers = Subscribers([draft.account for draft in drafts])
         self._types = _catalogue_entries([draft.type for draft in drafts])
@@ -63,7 +64,7 @@ class Batch:
         if first_event := self._repeats.first_event(account.id, details):
             return first_event
         occurred_at = draft.occurred_at or draft.written_at or self._now
-        uuid = self._uuids.pop()
+        uuid = next(self._uuids)
         event = Event(uuid, event_type, account.id, account.reference, occurred_at, draft.data, draft.members)
         request_bodies.check_raw_payload(account.contract, event)
         result = rules.apply(account.contract, event)
@@ -94,7 +95,7 @@ class Batch:
 
     def _address(self, account: AccountRow, event: Event, details: Details, result: rules.RulesResult) -> _Accepted:
         """Finds who gets the event, and decides whether this batch or a worker creates the deliveries."""
-        if len(payload := fan_out.payload(event)) > LARGEST_BODY:
+        if len(payload := raw_payloads.to_bytes(event.data)) > LARGEST_BODY:
             raise TooLarge(f"The contract's rules made the event's data larger than {LARGEST_BODY:,} bytes")
         targets = self._targets(event, details) if result.sends_event else []
         published = Addressed(event, targets, details, payload)
@@ -112,7 +113,7 @@ class Batch:
             self._fanning_out.add(account.id)
             self.weight += weight_of(len(parts), len(payload))
             return _Accepted(published._replace(targets=()), plan=plan)
-        accepted = _Accepted(published, self._address_derived(derived, details))
+        accepted = _Accepted(fan_out.with_bodies(published), self._address_derived(derived, details))
         self.weight += own_weight + derived_weight
         return accepted
 
@@ -133,7 +134,7 @@ class Batch:
         if not derived:
             return []
         return [
-            Addressed(event._replace(id=uuid), targets, payload=fan_out.payload(event))
+            fan_out.with_bodies(Addressed(event._replace(id=uuid), targets, payload=raw_payloads.to_bytes(event.data)))
             for event, uuid in zip(derived, new_uuids(len(derived), self._now), strict=True)
             if (targets := self._targets(event, details))
         ]

@@ -6,9 +6,11 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.history import erasure
+from relay.delivery.index_hints import using_index
 from relay.delivery.models import Delivery, Queued
 from relay.delivery.queue import controls
 from relay.endpoints.models import SOURCE, EventLabel, FanOutPart, PublishedEvent
+from relay.endpoints.publishing import payloads
 
 EVENTS_AT_ONCE = 100
 
@@ -45,6 +47,23 @@ def unused(events: QuerySet[PublishedEvent]) -> QuerySet[PublishedEvent]:
     has_delivery = Exists(Delivery.objects.filter(source=SOURCE, reference=OuterRef("pk")))
     is_fanning_out = Exists(FanOutPart.objects.filter(event=OuterRef("pk")))
     return events.filter(~has_delivery, ~is_fanning_out)
+
+
+def before_removing(deliveries: Collection[int]) -> None:
+    """Deals with the events whose payloads these old deliveries hold. The caller removes them in its transaction.
+
+    Such an event is older still. It goes with them, unless it has other deliveries and so needs its payload back.
+    """
+    keys = list(Delivery.objects.filter(pk__in=deliveries).values_list("reference", flat=True))
+    events = list(PublishedEvent.objects.filter(pk__in=keys, data_endpoint__isnull=False))
+    held = {key for key, delivery in payloads.holding_deliveries(events).items() if delivery in deliveries}
+    others = using_index(Delivery, "delivery_reference").filter(source=SOURCE, reference__in=held)
+    in_use = set(others.exclude(pk__in=deliveries).values_list("reference", flat=True))
+    in_use.update(FanOutPart.objects.filter(event__in=held).values_list("event", flat=True))
+    for event in events:
+        if event.pk in in_use:
+            payloads.copy_into_row(event)
+    remove_rows(held - in_use)
 
 
 @sql.transaction

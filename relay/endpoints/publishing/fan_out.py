@@ -10,15 +10,14 @@ from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Unbuildable, destination_name
 from relay.delivery.queue.enqueue import NewDelivery, enqueue
 from relay.endpoints.contracts import Event
-from relay.endpoints.formats.exact_json import dumps
-from relay.endpoints.formats.raw_payloads import RawPayload
+from relay.endpoints.formats import raw_payloads
 from relay.endpoints.models import CHANNEL, SOURCE, Endpoint
-from relay.endpoints.publishing import labels, request_bodies
+from relay.endpoints.publishing import labels, payloads, request_bodies
 from relay.endpoints.publishing.request_bodies import Body
 from relay.endpoints.templating.template import Template, load
 
 _EVENT_COLUMNS = (
-    "uuid, account_id, type, occurred_at, created_at, data, parent_id,"
+    "uuid, account_id, type, occurred_at, created_at, data, data_endpoint, data_start, data_size, parent_id,"
     " key_digest, content_digest, uid, uid_digest, channels, tags, content_expires_at, ordering_key,"
     " content_type, withheld"
 )
@@ -72,14 +71,28 @@ class Addressed(NamedTuple):
     targets: Sequence[Target]
     details: Details = Details()
     payload: bytes | None = None
-    """What `payload` returns for the event, if the caller has it already."""
+    """The event's data as it is stored, if the caller has it already."""
     stored_body: StoredBody | None = None
     """A body that earlier deliveries of the event have. New ones with the same bytes share it."""
+    bodies: Sequence[Body | Unbuildable] = ()
+    """One for each target, once `with_bodies` has built them."""
 
 
 def store(events: Sequence[Addressed]) -> list[int]:
     """Stores the events with their deliveries, and returns the deliveries' ids. The caller holds a transaction."""
+    events = list(map(with_bodies, events))
     return create_deliveries(events, insert_events(events))
+
+
+def with_bodies(addressed: Addressed) -> Addressed:
+    """Builds the bodies. If that is done before the event is inserted, its payload need not be stored beside them."""
+    if addressed.bodies:
+        return addressed
+    built: dict[tuple[str, Template | None], Body | Unbuildable] = {}
+    for target in addressed.targets:
+        if (target.contract, target.template) not in built:
+            built[target.contract, target.template] = _body_or_reason(target, addressed)
+    return addressed._replace(bodies=[built[target.contract, target.template] for target in addressed.targets])
 
 
 def insert_events(events: Sequence[Addressed]) -> dict[str, int]:
@@ -108,18 +121,13 @@ def new_deliveries(events: Sequence[Addressed], keys: Mapping[str, int]) -> list
     return [new for each in events for new in _deliveries(each, keys[each.event.id])]
 
 
-def payload(event: Event) -> bytes:
-    """Returns the event's data as it is stored."""
-    return event.data.content if isinstance(event.data, RawPayload) else dumps(event.data)
-
-
 def _insert_event_rows(rows: Mapping[str, Sequence[Any]]) -> dict[str, int]:
     if len(rows) == 1:
         return {uuid: sql.insert_one("relay_event", _EVENT_COLUMNS, row) for uuid, row in rows.items()}
     sql.insert("relay_event", _EVENT_COLUMNS, list(rows.values()))
     # MySQL returns no ids from an insert of several rows.
-    uuids = list(rows)
-    return dict(sql.select(f"SELECT uuid, id FROM relay_event WHERE uuid IN ({sql.marks(uuids)})", uuids))
+    found = dict(sql.select("SELECT uuid, id FROM relay_event WHERE uuid BETWEEN %s AND %s", [min(rows), max(rows)]))
+    return {uuid: found[uuid] for uuid in rows}
 
 
 def _event_row(addressed: Addressed, now: str) -> tuple[Any, ...]:
@@ -130,7 +138,7 @@ def _event_row(addressed: Addressed, now: str) -> tuple[Any, ...]:
         event.type,
         sql.stamp(event.occurred_at),
         now,
-        payload(event) if addressed.payload is None else addressed.payload,
+        *_place_of_payload(addressed),
         details.parent_id,
         details.key_digest,
         details.content_digest,
@@ -140,17 +148,21 @@ def _event_row(addressed: Addressed, now: str) -> tuple[Any, ...]:
         json.dumps(details.tags) if details.tags else None,
         details.content_expires_at and sql.stamp(details.content_expires_at),
         details.ordering_key or None,
-        event.data.content_type if isinstance(event.data, RawPayload) else None,
+        raw_payloads.content_type_of(event.data),
         details.withheld,
     )
 
 
+def _place_of_payload(addressed: Addressed) -> payloads.Place:
+    payload = raw_payloads.to_bytes(addressed.event.data) if addressed.payload is None else addressed.payload
+    if addressed.bodies and isinstance(first := addressed.bodies[0], Body):
+        return payloads.place_in(first.content, addressed.targets[0].endpoint, payload)
+    return payloads.Place(payload)
+
+
 def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
-    event, targets, stored = addressed.event, addressed.targets, addressed.stored_body
-    bodies: dict[tuple[str, Template | None], Body | Unbuildable] = {}
-    for target in targets:
-        if (built := bodies.get((target.contract, target.template))) is None:
-            built = bodies[target.contract, target.template] = _body_or_reason(target, event)
+    event, stored = addressed.event, addressed.stored_body
+    for target, built in zip(addressed.targets, with_bodies(addressed).bodies, strict=True):
         cause, detail = Cause.SWITCHED_OFF.value if target.off_reason else "", target.off_reason
         content, content_type = (None, "") if isinstance(built, Unbuildable) else built
         if isinstance(built, Unbuildable):
@@ -170,8 +182,8 @@ def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
         )
 
 
-def _body_or_reason(target: Target, event: Event) -> Body | Unbuildable:
+def _body_or_reason(target: Target, addressed: Addressed) -> Body | Unbuildable:
     try:
-        return request_bodies.build(target.contract, event, target.template)
+        return request_bodies.build(target.contract, addressed.event, target.template, addressed.payload)
     except Unbuildable as reason:
         return reason

@@ -55,7 +55,7 @@ class _Step:
     def __init__(self, account_id: int, parts: Sequence[FanOutPart]) -> None:
         self._account_id = account_id
         self._subscribers = Subscribers([account_id])
-        self._stored = PublishedEvent.objects.in_bulk({part.event_id for part in parts})
+        self._stored = {each.pk: each for each in stored_events.load(list({part.event_id for part in parts}))}
         self._to_send: list[Addressed] = []
         self._weight = 0
         self._unfinished: tuple[FanOutPart, Addressed] | None = None
@@ -77,9 +77,10 @@ class _Step:
         return True
 
     def save(self) -> None:
+        to_send = list(map(fan_out.with_bodies, self._to_send))
         keys = {stored.uuid: pk for pk, stored in self._stored.items()}
-        keys |= fan_out.insert_events([each for each in self._to_send if each.event.id not in keys])
-        fan_out.create_deliveries(self._to_send, keys)
+        keys |= fan_out.insert_events([each for each in to_send if each.event.id not in keys])
+        fan_out.create_deliveries(to_send, keys)
         usage.record([], self._to_send)
         if self._unfinished:
             # The event is stored by now, even if it is a derived one, so the rest of the part only has to send it.

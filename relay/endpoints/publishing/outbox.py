@@ -6,6 +6,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db import DataError, Error, IntegrityError
@@ -15,7 +16,7 @@ from django.db.transaction import TransactionManagementError
 from relay.delivery import clock, sql
 from relay.delivery.integration.channel import Unseen
 from relay.endpoints.errors import Refusal
-from relay.endpoints.formats import event_fields, exact_json, values
+from relay.endpoints.formats import event_fields, exact_json
 from relay.endpoints.models import OutboxRow
 from relay.endpoints.publishing import awaited, drafts
 from relay.endpoints.publishing.batch import Batch
@@ -178,7 +179,14 @@ def _draft(row: _Row) -> Draft:
         ordering_key=_text(row.ordering_key),
         uid=_text(row.event_id),
     )
-    return draft._replace(written_at=values.utc_time(_text(row.created_at), "created_at"))
+    return draft._replace(written_at=_written_at(row))
+
+
+def _written_at(row: _Row) -> datetime | None:
+    try:
+        return sql.aware(_text(row.created_at) or "")
+    except ValueError:  # the app has set the column itself, to a zero date
+        return None
 
 
 def _text(column: bytes | None) -> str | None:

@@ -61,7 +61,7 @@ def send_stored(stored: PublishedEvent, endpoint: Endpoint) -> Sent:
     """Creates a delivery of a stored event for an endpoint that has none yet."""
     # The lock keeps a deletion of the content from missing the new body.
     current = PublishedEvent.objects.select_for_update().get(pk=stored.pk)
-    if current.data is None:
+    if not stored_events.has_content(current):
         raise Conflict("The content of this event is no longer kept", "content_deleted")
     event = stored_events.as_event(current, current.account.reference if current.account else None)
     addressed = Addressed(event, [Target.of(endpoint)], stored_events.details(current))

@@ -12,6 +12,10 @@ from relay.endpoints.publishing.drafts import Draft
 from relay.endpoints.publishing.fan_out import Details
 
 
+class RepeatedId(str):
+    """The id of an event that was published before, in answer to its repeat."""
+
+
 class _FirstEvent(NamedTuple):
     id: str
     content_digest: str | None
@@ -41,7 +45,7 @@ class Repeats:
         if details.key_digest and (first := self._first_events.get((account_id, details.key_digest))):
             if first.content_digest != details.content_digest:
                 raise Conflict("Idempotency-Key: was used before, for different content", "idempotency_conflict")
-            return first.id
+            return RepeatedId(first.id)
         if details.uid and labels.uid_digest(account_id, details.uid) in self._uid_digests:
             raise FieldConflict("event_id", f"the account already has an event {quoted(details.uid)}", "duplicate_uid")
         return None

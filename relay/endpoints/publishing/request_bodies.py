@@ -8,11 +8,14 @@ from relay.endpoints import contracts
 from relay.endpoints.contracts import Event
 from relay.endpoints.errors import Invalid, Refusal
 from relay.endpoints.formats import raw_payloads
-from relay.endpoints.formats.exact_json import dumps
+from relay.endpoints.formats.exact_json import Verbatim, dumps
 from relay.endpoints.formats.raw_payloads import RawPayload
 from relay.endpoints.formats.values import iso
 from relay.endpoints.templating.template import Template
 from relay.reasons import Reason, gettext_noop
+
+# A user's own contract may change the data in place, so its body is always written anew.
+_LEAVE_DATA_ALONE = (contracts.STANDARD.body, contracts.SVIX.body, contracts.HILLS.body)
 
 
 class Body(NamedTuple):
@@ -22,10 +25,13 @@ class Body(NamedTuple):
     content_type: str = ""
 
 
-def build(contract: str, event: Event, template: Template | None = None) -> Body:
-    """Builds the body of an event under a contract and an endpoint's template, or raises `Unbuildable`."""
+def build(contract: str, event: Event, template: Template | None = None, payload: bytes | None = None) -> Body:
+    """Builds the body of an event under a contract and an endpoint's template, or raises `Unbuildable`.
+
+    `payload` is the event's data as it is stored. It saves writing that JSON a second time.
+    """
     try:
-        return _build(contract, event, template)
+        return _build(contract, event, template, payload)
     except Unbuildable:
         raise
     except Refusal as refusal:
@@ -45,8 +51,9 @@ def check_raw_payload(contract: str, event: Event) -> None:
             raise Invalid("transformations_params.raw_payload", problem) from None
 
 
-def _build(contract: str, event: Event, template: Template | None) -> Body:
-    body = contracts.named(contract).body(event)
+def _build(contract: str, event: Event, template: Template | None, payload: bytes | None) -> Body:
+    body_of = contracts.named(contract).body
+    body = body_of(event)
     if template:
         return Body(template.render(_template_fields(event, body)))
     if isinstance(body, RawPayload):
@@ -54,6 +61,10 @@ def _build(contract: str, event: Event, template: Template | None) -> Body:
     if _is_opaque(event):
         code = gettext_noop("Its raw payload is not a JSON object, which the contract %(contract)s needs")
         raise Unbuildable(Reason(code, contract=contract))
+    if payload and body_of in _LEAVE_DATA_ALONE and not isinstance(event.data, RawPayload):
+        if body is event.data:
+            return Body(payload)
+        body = {key: Verbatim(payload.decode()) if member is event.data else member for key, member in body.items()}
     return Body(dumps(body, "body"))
 
 

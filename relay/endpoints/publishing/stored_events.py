@@ -1,17 +1,17 @@
 """Reads an account's stored events, which the platform API calls messages."""
 
 import json
-from collections.abc import Collection, Sequence
-
-from django.db.models.functions import Length
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from relay.delivery import clock, sql
 from relay.endpoints.contracts import Event
+from relay.endpoints.formats import raw_payloads
 from relay.endpoints.formats.exact_json import loads_stored
 from relay.endpoints.formats.raw_payloads import RawPayload
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import PublishedEvent
-from relay.endpoints.publishing import labels
+from relay.endpoints.publishing import labels, payloads
 from relay.endpoints.publishing.fan_out import Details
 
 
@@ -26,15 +26,15 @@ def find(account_id: int, id_or_uid: str) -> PublishedEvent:
     return by_uid or PublishedEvent.objects.get(key_digest=digest(name), account=account_id)
 
 
-def by_uuid(uuid: str, *, with_content: bool) -> PublishedEvent:
-    """Reads what the reply to publishing an event shows. Raises `PublishedEvent.DoesNotExist`."""
+def just_published(uuid: str, data: Mapping[str, Any] | None) -> PublishedEvent:
+    """Reads what the reply to publishing an event shows. The caller gives its data, if the reply shows that."""
     # Every published message passes here, and the ORM would take several times as long.
     rows = sql.select(
-        "SELECT id, uid, type, channels, tags, ordering_key, created_at, content_expires_at, content_type,"
-        f" {'data' if with_content else 'NULL'} FROM relay_event WHERE uuid = %s",
+        "SELECT id, uid, type, channels, tags, ordering_key, created_at, content_expires_at"
+        " FROM relay_event WHERE uuid = %s",
         [uuid],
     )
-    for pk, uid, event_type, channels_json, tags_json, ordering_key, created_at, expires_at, content_type, data in rows:
+    for pk, uid, event_type, channels_json, tags_json, ordering_key, created_at, expires_at in rows:
         return PublishedEvent(
             pk=pk,
             uuid=uuid,
@@ -45,8 +45,8 @@ def by_uuid(uuid: str, *, with_content: bool) -> PublishedEvent:
             ordering_key=ordering_key,
             created_at=sql.aware(created_at),
             content_expires_at=expires_at and sql.aware(expires_at),
-            content_type=content_type,
-            data=data,
+            content_type=raw_payloads.content_type_of(data),
+            data=None if data is None else raw_payloads.to_bytes(data),
         )
     raise PublishedEvent.DoesNotExist
 
@@ -54,13 +54,14 @@ def by_uuid(uuid: str, *, with_content: bool) -> PublishedEvent:
 def load(keys: Sequence[int]) -> list[PublishedEvent]:
     """Returns those of the events that exist, in the given order and with their data."""
     found = PublishedEvent.objects.in_bulk(keys)
+    payloads.fill(found.values())
     return [found[key] for key in keys if key in found]
 
 
 def sizes(keys: Collection[int]) -> dict[int, int]:
     """Returns the size in bytes of each event's data, if that is still kept."""
     kept = PublishedEvent.objects.filter(pk__in=keys, data__isnull=False).exclude(content_expires_at__lte=clock.now())
-    return dict(kept.values_list("pk", Length("data")))
+    return dict(kept.values_list("pk", payloads.SIZE))
 
 
 def channels(stored: PublishedEvent) -> list[str]:
@@ -72,7 +73,8 @@ def tags(stored: PublishedEvent) -> list[str]:
 
 
 def has_content(stored: PublishedEvent) -> bool:
-    """Returns False once the event's content is deleted, or is due to be."""
+    """Returns False once the event's content is deleted, or is due to be. Otherwise its `data` is then loaded."""
+    payloads.fill([stored])
     return stored.data is not None and not (stored.content_expires_at and stored.content_expires_at <= clock.now())
 
 
@@ -82,7 +84,7 @@ def details(stored: PublishedEvent) -> Details:
 
 
 def as_event(stored: PublishedEvent, account_reference: str | None) -> Event:
-    """Returns a stored event as a contract sees it. Its content must not be deleted."""
+    """Returns a stored event as a contract sees it. Call `has_content` first."""
     assert stored.data is not None
     data = RawPayload(bytes(stored.data), stored.content_type) if stored.content_type else loads_stored(stored.data)
     return Event(stored.uuid, stored.type, stored.account_id, account_reference, stored.occurred_at, data)

@@ -35,7 +35,9 @@ def publish_message(
             event_id = publish(caller, draft, request_bytes)
         except UnknownAccount:
             event_id = _create_account_and_publish(draft, create_account)
-        return stored_events.by_uuid(event_id, with_content=with_content)
+        if isinstance(event_id, repeats.RepeatedId):
+            return PublishedEvent.objects.get(uuid=event_id)
+        return stored_events.just_published(event_id, draft.data if with_content else None)
 
     event = publish_once()
     if event.created_at >= clock.now() - replies.LIFETIME:

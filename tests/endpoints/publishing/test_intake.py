@@ -13,7 +13,7 @@ from relay.delivery.models import Body, Delivery
 from relay.endpoints import contracts
 from relay.endpoints.formats.exact_json import loads_stored
 from relay.endpoints.models import Endpoint, FanOutPart, ListedMessage, OutboxRow, PublishedEvent
-from relay.endpoints.publishing import fan_out, listings
+from relay.endpoints.publishing import fan_out, listings, stored_events
 from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT
 from relay.endpoints.publishing.intake import MAX_ROWS, Intake
 from tests.endpoints.app import together
@@ -38,7 +38,8 @@ def finish():
 
 def payloads(customer):
     """The data of the customer's deliveries, in the order in which they were created."""
-    data = dict(PublishedEvent.objects.filter(account=customer.id).values_list("pk", "data"))
+    events = PublishedEvent.objects.filter(account=customer.id).values_list("pk", flat=True)
+    data = {event.pk: event.data for event in stored_events.load(list(events))}
     keys = Delivery.objects.order_by("pk").values_list("reference", flat=True)
     return [loads_stored(data[key]) for key in keys if key in data]
 

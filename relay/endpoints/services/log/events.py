@@ -4,7 +4,6 @@ from collections.abc import Collection
 from typing import Any
 
 from django.db.models import F, Q
-from django.db.models.functions import Length
 
 from relay.endpoints import contracts
 from relay.endpoints.formats import exact_json, raw_payloads
@@ -48,20 +47,20 @@ def start(query: Query, cursor: Cursor) -> Cursor:
     )
 
 
-def sizes(keys: list[int]) -> dict[int, int | None]:
-    return dict(PublishedEvent.objects.filter(pk__in=keys).values_list("pk", Length("data")))
+def sizes(keys: list[int]) -> dict[int, int]:
+    return stored_events.sizes(keys)
 
 
 def payloads(caller: Caller, keys: Collection[int]) -> dict[int, Any]:
     """Returns the payloads that are still kept, for `exact_json.dumps`."""
     caller.authorize(Operation.READ_BODIES)
-    found = {event.pk: payload(caller, event) for event in PublishedEvent.objects.filter(pk__in=keys)}
+    found = {event.pk: payload(caller, event) for event in stored_events.load(list(keys))}
     return {key: content for key, content in found.items() if content is not None}
 
 
 def payload(caller: Caller, event: PublishedEvent) -> Any:
     """Returns an event's data, or None if it is no longer kept. A customer gets only what its contract would send."""
-    if event.data is None or not stored_events.has_content(event):
+    if not stored_events.has_content(event) or event.data is None:
         return None
     content = bytes(event.data)
     if caller.is_customer and contracts.named(caller.own_account.contract) not in (contracts.STANDARD, contracts.SVIX):
