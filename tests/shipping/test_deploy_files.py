@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 
@@ -14,6 +15,7 @@ def test_systemd_finds_no_fault_in_a_unit(name, tmp_path):
     text = (ROOT / f"deploy/systemd/webhook-relay-{name}.service").read_text()
     # It checks that the program exists. The production test runs the real ones.
     (unit := tmp_path / f"webhook-relay-{name}.service").write_text(re.sub(r"/opt/\S+", sys.executable, text))
+    shutil.copy(ROOT / "deploy/systemd/webhook-relay-web.socket", tmp_path)
     done = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True, text=True, check=False)
     # An unknown key is only a warning, so the status is not enough.
     assert (done.returncode, [line for line in done.stderr.splitlines() if "webhook-relay" in line]) == (0, [])

@@ -14,18 +14,26 @@ _NUMBER = {
 _EVENT_TYPE = {CALLBACKS: "message", TAGS: "tag", FRIEND_INFO: "friend_info"}
 
 
-def audit(host, requests, accepted):
+def audit(host, requests, is_forgotten):
     """Returns some counts, and the problems, each of which should be 0."""
     key, flag = {}, {}
     for table, number in _NUMBER.items():
         for n, bot, pk, status in host.sql(f"SELECT {number}, bot_id, id, status_sync FROM {table}"):
             key[n], flag[n] = (bot, 1 if table == CALLBACKS else 2, pk, _EVENT_TYPE[table]), status
     carried, ids_of, bodies = {}, defaultdict(set), defaultdict(set)
+    remembered_ids_of, applied, applied_ids = defaultdict(set), set(), set()
     for request in requests:
         carried[request.delivery_id] = numbers = _numbers(request.json)
-        bodies[request.delivery_id].add((request.target, request.body))
         for n in numbers:
             ids_of[n].add(request.delivery_id)
+        # Where the database lost commits, a channel 2 event may come again under another id.
+        if "n" in request.json or not is_forgotten(request):
+            bodies[request.delivery_id].add((request.target, request.body))
+            for n in numbers:
+                remembered_ids_of[n].add(request.delivery_id)
+        if getattr(request, "was_accepted", False) and request.delivery_id not in applied_ids:
+            applied_ids.add(request.delivery_id)
+            applied.update(numbers)
     failed = {key[numbers[0]] for numbers in carried.values() if flag[numbers[0]] == FAILED}
     errors = Counter(error[:4] for error in host.errors())
     by_counter = Counter(error[:2] for error in errors)
@@ -39,13 +47,15 @@ def audit(host, requests, accepted):
     counts = {"source rows": len(key), "requests": len(requests), "deliveries": len(carried), "failed": len(failed)}
     return counts | {"rows that timed out before they arrived": len(excused)}, {
         "rows lost": sum(n not in ids_of and key[n] not in excused for n in wanted),
-        "events under two ids": sum(len(ids) > 1 for ids in ids_of.values()),
+        "events under two ids": sum(len(ids) > 1 for ids in remembered_ids_of.values()),
         "events twice in one request": sum(len(numbers) - len(set(numbers)) for numbers in carried.values()),
         "ids with two bodies": sum(len(found) > 1 for found in bodies.values()),
         "bad signatures": sum("events" in r.json and not r.is_signed_with(SECRET) for r in requests),
         "flags not final": sum(status not in (DELIVERED, FAILED, SKIPPED) for status in flag.values()),
         "rows wrongly skipped or not skipped": sum((flag[n] == SKIPPED) != (key[n][0] in OFF) for n in key),
-        "rows flagged delivered with no 2xx": sum(flag[n] == DELIVERED and not ids_of[n] & accepted for n in wanted),
+        "rows flagged delivered that the receiver never applied": sum(
+            flag[n] == DELIVERED and n not in applied for n in wanted
+        ),
         "deliveries with mixed flags": sum(len({flag[n] for n in numbers}) > 1 for numbers in carried.values()),
         "failed deliveries without exactly one error row": sum(errors[delivery] != 1 for delivery in failed),
         "error rows with no failed delivery": len(errors.keys() - failed),

@@ -28,12 +28,15 @@ class App:
         self._paths_of = defaultdict(list)
         self.published = {}
         """The account of each event that is known to be committed, by the event's number."""
+        self._confirmed = []
         catalogue.add({EVENT_TYPE: ""})
         accounts = [Account.objects.create(name=f"Customer {number}").pk for number in HEALTHY]
         for account, bot in [*zip(accounts, HEALTHY, strict=True), *zip(accounts, MOODY, strict=False)]:
             self._add_endpoint(account, f"{PATH_PREFIX}/{bot}")
         relay.env["ALLOWED_HOSTS"] = "127.0.0.1"
-        self._web = relay.spawn("-m", "gunicorn", "--bind", f"127.0.0.1:{self._port}", "relayproject.wsgi")
+        self._web = relay.spawn(
+            "-m", "gunicorn", "--bind", f"127.0.0.1:{self._port}", "--threads=4", "relayproject.wsgi"
+        )
 
     def _add_endpoint(self, account, path):
         with override_settings(RELAY_ALLOWED_PORTS=[self._receiver.port]):
@@ -49,9 +52,15 @@ class App:
             while not way(batch):
                 time.sleep(0.1)
             self.published |= batch
+            self._confirmed.append((time.time(), way, batch))
             written += per_step
             time.sleep(max(started + written / events * seconds - time.monotonic(), 0))
         connection.close()
+
+    def publish_again(self, since):
+        for at, way, batch in self._confirmed:
+            while at >= since and not way(batch):
+                time.sleep(0.1)
 
     def through_outbox(self, batch):
         rows = [(account, EVENT_TYPE, f'{{"n":{number}}}', str(number)) for number, account in batch.items()]
@@ -90,28 +99,30 @@ class App:
 
     def missing(self):
         """Returns how many pairs of an event and an endpoint have not arrived."""
-        return len(self._expected() - self._ids_by_pair().keys())
+        return len(self._expected() - _ids_by_pair(self._requests()).keys())
 
-    def audit(self):
+    def audit(self, is_forgotten):
         """Returns some counts, and the problems, each of which should be 0."""
-        ids, bodies = self._ids_by_pair(), defaultdict(set)
-        for request in self._requests():
+        remembered = [request for request in self._requests() if not is_forgotten(request)]
+        ids, bodies = _ids_by_pair(self._requests()), defaultdict(set)
+        for request in remembered:
             bodies[request.headers["webhook-id"]].add((request.target, request.body))
         return {"published events": len(self.published), "deliveries to endpoints": len(ids)}, {
             "published events lost": len(self._expected() - ids.keys()),
             "published events at a wrong endpoint": len(ids.keys() - self._expected()),
-            "published events under two ids": sum(len(found) > 1 for found in ids.values()),
+            "published events under two ids": sum(len(found) > 1 for found in _ids_by_pair(remembered).values()),
             "endpoints' ids with two bodies": sum(len(found) > 1 for found in bodies.values()),
         }
 
     def _expected(self):
         return {(number, path) for number, account in self.published.items() for path in self._paths_of[account]}
 
-    def _ids_by_pair(self):
-        ids = defaultdict(set)
-        for request in self._requests():
-            ids[request.json["data"]["n"], request.target].add(request.headers["webhook-id"])
-        return ids
-
     def _requests(self):
         return [request for request in list(self._receiver.requests) if request.target.startswith(PATH_PREFIX)]
+
+
+def _ids_by_pair(requests):
+    ids = defaultdict(set)
+    for request in requests:
+        ids[request.json["data"]["n"], request.target].add(request.headers["webhook-id"])
+    return ids

@@ -18,7 +18,6 @@ STEP_SECONDS = 0.25
 class Answers:
     def __init__(self, seed):
         self._chance = random.Random(seed)
-        self.accepted = set()
 
     def __call__(self, request):
         bot = int(request.target.rpartition("/")[2])
@@ -27,8 +26,7 @@ class Answers:
             (answer,) = self._chance.choices([200, 500, reset, hang, drip], [600, 300, 96, 2, 2])
         elif bot not in HEALTHY:
             answer = {HANGING: hang, DRIPPING: drip}.get(bot, reset if bot % 2 else 503)
-        if answer == 200:
-            self.accepted.add(request.delivery_id)
+        request.was_accepted = answer == 200
         answer(request) if callable(answer) else request.reply(answer)
 
 

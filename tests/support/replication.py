@@ -2,11 +2,10 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.servers import Server, copy_databases
+from tests.support.servers import DATABASES, Server, copy_databases
 from tests.support.tcp_proxy import TcpProxy
 from tests.support.waiting import wait_until
 
-DATABASES = ("relay", "main", "callback")
 _LOGGING = ("--log-bin=binlog", "--relay-log=relaylog", "--binlog-format=ROW", "--log-slave-updates")
 
 

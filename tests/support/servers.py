@@ -9,6 +9,8 @@ from pathlib import Path
 
 from tests.support.waiting import unused_port, wait_until
 
+DATABASES = ("relay", "main", "callback")
+
 
 def find_mariadb():
     """Returns the path of MariaDB's server, or None if it or the driver is not installed."""
@@ -35,15 +37,21 @@ def copy_databases(source, target, databases):
 
 
 class Server:
-    """Creates a server's files in `folder`, and starts it on a free port."""
+    """Creates a server's files in `folder`, and starts it on a free port. A copy of a stopped one is not started."""
 
-    def __init__(self, binary, folder, options=()):
+    def __init__(self, binary, folder, options=(), copy_of=None, user="root"):
         self.binary, self.port, self.process = binary, unused_port(), None
         self._folder = Path(folder)
         self._folder.mkdir(parents=True)
-        self._base = ["--no-defaults", f"--datadir={self._folder}/data", *(["--user=root"] * (os.geteuid() == 0))]
+        self._base = ["--no-defaults", f"--datadir={self._folder}/data", *([f"--user={user}"] * (os.geteuid() == 0))]
         self._base.append(f"--tmpdir={self._folder}")  # a server that starts deletes the temporary tables it finds
         self._options = options
+        if copy_of:
+            shutil.copytree(copy_of._folder / "data", self._folder / "data")
+        if os.geteuid() == 0:
+            subprocess.run(["chown", "-R", user, self._folder], check=True)
+        if copy_of:
+            return
         if self.is_mariadb:
             installer = [
                 "mariadb-install-db",
@@ -56,17 +64,24 @@ class Server:
         subprocess.run(installer, check=True, capture_output=True)
         self.start()
 
-    def start(self, *extra_options):
+    def command(self, *extra_options):
         listening = [f"--port={self.port}", "--bind-address=127.0.0.1", f"--socket={self._folder}/socket"]
         defaults = ["--loose-mysqlx=OFF", "--character-set-server=utf8mb4", "--default-time-zone=+00:00"]
+        return [self.binary, *self._base, *listening, *defaults, *self._options, *extra_options]
+
+    def start(self, *extra_options):
         with (self._folder / "log").open("ab") as log:
-            command = [self.binary, *self._base, *listening, *defaults, *self._options, *extra_options]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log)
+            self.process = subprocess.Popen(self.command(*extra_options), stdout=log, stderr=log)
         wait_until(self._is_up, 120)
 
-    def kill(self):
-        self.process.kill()
+    def stop(self):
+        self.process.terminate()
         self.process.wait()
+
+    def kill(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
 
     @property
     def is_mariadb(self):
