@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from django.contrib.admin.models import LogEntry
 from django.db.models import Max, QuerySet
 
-from relay.delivery import sql
-from relay.endpoints.models import DeletedEndpoint, ListedMessage, PublishedEvent
+from relay.delivery import clock, sql
+from relay.endpoints.models import DeletedEndpoint, HistorySubject, ListedMessage, PortalAccess, PublishedEvent
 from relay.endpoints.publishing import awaited, content, usage
 from relay.endpoints.sending import outages
-from relay.endpoints.services import erasure, replies
+from relay.endpoints.services import erasure, links, replies
 from relay.endpoints.subscriptions import switches
 from relay.operations import mail
 
@@ -40,10 +41,22 @@ def purge(before: datetime) -> Iterator[int]:
     yield outages.purge(before)
     yield DeletedEndpoint.objects.filter(deleted_at__lt=before).delete()[0]
     yield from usage.purge()
+    ended_links = PortalAccess.objects.filter(expires_at__lt=clock.now() - links.KEPT_AFTER_ENDING)
+    for ids in _batches(ended_links, _last_id(ended_links)):
+        yield PortalAccess.objects.filter(pk__in=ids).delete()[0]
+    yield _remove_unused_history_subjects()
     old_listings = ListedMessage.objects.filter(published_at__lt=before)
     for ids in _batches(old_listings, _last_id(old_listings)):
         sql.delete("relay_listed_message", "id", ids)
         yield len(ids)
+
+
+def _remove_unused_history_subjects() -> int:
+    """Removes those whose entries in History are gone. Only operators write there, so both tables are small."""
+    subjects = list(HistorySubject.objects.values_list("pk", "content_type", "object_id"))
+    in_history = set(LogEntry.objects.values_list("content_type", "object_id"))
+    unused = [pk for pk, kind, row in subjects if (kind, str(row)) not in in_history]
+    return HistorySubject.objects.filter(pk__in=unused).delete()[0]
 
 
 def _last_id(rows: QuerySet[Any]) -> int:

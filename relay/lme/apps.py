@@ -34,9 +34,12 @@ class LmeConfig(IntegrationConfig):
         return sections(context)
 
     def purge(self, before: datetime) -> Iterable[int]:
+        from relay.lme import skip_reasons
         from relay.lme.error_log.retention import remove_old_errors
         from relay.lme.resync import resyncs
+        from relay.operations.retention import audit_start
 
+        yield skip_reasons.remove_replaced(audit_start(before))
         yield from resyncs.remove_finished(before)
         yield from remove_old_errors(before)
 

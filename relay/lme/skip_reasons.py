@@ -5,7 +5,10 @@ and it holds for that bot's rows from there on.
 """
 
 from collections.abc import Mapping
+from datetime import datetime
 from time import monotonic
+
+from django.db.models import Exists, OuterRef
 
 from relay.delivery import clock, sql
 from relay.lme.host.bot_settings import Target
@@ -58,3 +61,10 @@ class SkipHistory:
     def reason_for(self, row: int) -> str:
         """Returns the recorded reason, or an empty text if there is none for this row."""
         return next((reason for first_row, reason in self._newest_first if first_row <= row), "")
+
+
+def remove_replaced(before: datetime) -> int:
+    """Removes the records from which a newer one took over before that time."""
+    newer = SkipReason.objects.filter(source=OuterRef("source"), bot=OuterRef("bot"), pk__gt=OuterRef("pk"))
+    replaced = SkipReason.objects.filter(Exists(newer.filter(recorded_at__lt=before)))
+    return SkipReason.objects.filter(pk__in=list(replaced.values_list("pk", flat=True))).delete()[0]

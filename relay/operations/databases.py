@@ -3,6 +3,8 @@
 from django.db import DatabaseError, connections
 from django.utils.translation import gettext as _
 
+from relay.delivery.health import database_faults
+from relay.delivery.health.database_faults import DatabaseFault
 from relay.delivery.integration.registry import active_channels
 
 
@@ -22,3 +24,14 @@ def explain(alias: str, error: DatabaseError) -> str:
     if setting in str(error):
         return str(error)
     return _("The database in %(setting)s answered: %(error)s.") % {"setting": setting, "error": error.args[-1]}
+
+
+def public_cause(error: Exception) -> str:
+    """Says what is wrong with a database, in words that a customer may read."""
+    if isinstance(error, DatabaseFault):
+        return database_faults.sentence(error.cause, error.setting)
+    return "The database is busy or cannot be reached"
+
+
+def is_too_large(error: Exception) -> bool:
+    return isinstance(error, database_faults.StatementTooLarge)

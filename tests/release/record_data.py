@@ -83,6 +83,7 @@ class Recording:
     def write_catching_up(self):
         """A bot that answers again. Of each channel's failures two are queued, and one is only listed."""
         from django.conf import settings
+
         from relay.lme.catch_up import scheduler
 
         settings.RELAY_LME_CATCH_UP, scheduler.BATCH = timedelta(hours=24), 2

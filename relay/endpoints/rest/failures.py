@@ -4,11 +4,12 @@ import logging
 from typing import Any, NamedTuple
 
 from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
-from django.db import InterfaceError, OperationalError
+from django.db import DataError, InterfaceError, OperationalError
 from django.http import HttpRequest
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from relay.endpoints.errors import Refusal
+from relay.endpoints.errors import Refusal, TooLarge
+from relay.operations import databases
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +67,10 @@ def as_refusal(request: HttpRequest, error: Any) -> Refusal:
             return HttpRefusal(404, "not_found", f"There is no such {_NOUNS.get(model, 'item')}")
         case OperationalError() | InterfaceError():
             logger.error("The API cannot use its database: %s", error)
-            return HttpRefusal(503, "unavailable", "The database cannot be reached. Try again", {"Retry-After": "5"})
+            return HttpRefusal(503, "unavailable", f"{databases.public_cause(error)}. Try again", {"Retry-After": "5"})
+        case DataError() if databases.is_too_large(error):
+            logger.error("The API cannot store a request: %s", error)
+            return TooLarge("This is too large for the relay's database, whose max_allowed_packet is small")
     logger.error("The API failed on %s %r", request.method, request.path, exc_info=error)
     return HttpRefusal(500, "server_error", "The relay failed, and has logged why")
 

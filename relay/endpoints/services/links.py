@@ -27,7 +27,7 @@ DEFAULT = frozenset({Capability.VIEW, Capability.MANAGE_ENDPOINTS, Capability.SE
 CHANGING = frozenset({Capability.MANAGE_SECRET, Capability.SEND, Capability.MANAGE_ENDPOINTS, Capability.MANAGE_KEYS})
 
 # For this long, a link that has ended still says why.
-_KEPT_AFTER_ENDING = timedelta(days=7)
+KEPT_AFTER_ENDING = timedelta(days=7)
 
 
 def grant(
@@ -41,7 +41,6 @@ def grant(
     """Returns a new token, which cannot be read again. An operator's link allows what their permissions do."""
     account = caller.authorize(Operation.OPEN_PORTAL).own_account
     token, now = TOKEN_PREFIX + get_random_string(40), clock.now()
-    account.portal_accesses.filter(expires_at__lt=now - _KEPT_AFTER_ENDING).delete()
     account.portal_accesses.create(
         digest=digest(token),
         capabilities=[] if caller.operator else sorted(capabilities),

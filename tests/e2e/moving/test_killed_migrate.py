@@ -1,6 +1,7 @@
 """`migrate` finishes when it is run again after a kill. `tests/release` does the same to the releases' data."""
 
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -14,6 +15,7 @@ from django.db.migrations.state import ProjectState
 
 from relayproject.mysql import resumable
 from tests.support.killed_migrate import Killed, migrate_with_kills
+from tests.support.waiting import wait_until
 
 pytestmark = [pytest.mark.e2e, pytest.mark.mysql, pytest.mark.own_database]
 
@@ -114,3 +116,14 @@ def test_every_kind_of_operation_killed_after_each_of_its_statements(site, fresh
     assert len(seen) > 18
     assert schema(site.server, "fresh") == expected
     assert site.server.run("SELECT id, count FROM fresh.trial_parent ORDER BY id") == [(1, 1), (2, 0)]
+
+
+def test_during_an_upgrade_the_web_process_waits_for_migrate(db, relay, web):
+    recorder = MigrationExecutor(connection).recorder
+    recorder.record_unapplied("sessions", "0001_initial")
+    with ThreadPoolExecutor() as threads:
+        started = threads.submit(web.start)
+        wait_until(lambda: "Waiting for `manage.py migrate`" in relay.log)
+        assert not started.done()
+        recorder.record_applied("sessions", "0001_initial")
+        started.result()

@@ -72,7 +72,7 @@ def test_a_full_table_is_named_everywhere(site, host, receiver, relay, client, o
         assert f"Work has stopped. {cause}" in words(operator.get(OVERVIEW))
         assert client.get("/readyz").status_code == 200
         event = {"account_id": customer.id, "type": "order.paid", "data": {}}
-        app.expect(503, "POST", "/v1/events", event)
+        assert "disk space" in app.expect(503, "POST", "/v1/events", event)["error"]["message"]
         assert "web requests" in client.get("/healthz").text
     finally:
         site.server.run("DROP TRIGGER relay.full")
@@ -98,6 +98,8 @@ def test_small_packets_fail_only_what_cannot_fit(host, receiver, engine, small_p
     app.insert(customer, data='{"text": "%s"}' % ("x" * 50_000))
     for _ in range(8):
         app.insert(customer, data='{"text": "%s"}' % ("x" * 25_000))
+    event = {"account_id": customer.id, "type": "order.paid", "data": {"text": "x" * 80_000}}
+    app.expect(413, "POST", "/v1/events", event)
     engine.run()
     assert host.flags() == [DELIVERED] * 8 + [FAILED] + [DELIVERED] * 500
     assert (set(host.flags(TAGS)), len(receiver.to("/hook"))) == ({DELIVERED}, 8)
