@@ -52,7 +52,7 @@ class Action:
         return True
 
     def question(self) -> Question | None:
-        """Returns what to confirm, or None to act at once. It must change nothing."""
+        """Returns what to confirm, or None to act at once. It must do no part of the action."""
         return None
 
     def perform(self, subject: Any) -> HttpResponse | None:

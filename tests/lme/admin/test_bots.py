@@ -124,7 +124,7 @@ def test_search(operator, host):
 
 
 def test_the_list_says_how_many_more_bots_there_are(operator, host, monkeypatch):
-    monkeypatch.setattr("relay.lme.admin.bots.PAGE_SIZE", 2)
+    monkeypatch.setattr("relay.console.frame.lists.PAGE_SIZE", 2)
     for bot in (9, 5, 7, 3, 1):
         host.add_bot(bot)
     assert "3 more" in words(operator.get(BOTS))
