@@ -35,7 +35,8 @@ class Place(NamedTuple):
 
 def place_in(body: bytes, endpoint: int, payload: bytes) -> Place:
     """Returns where to keep the payload of a new event that is sent to this endpoint with this body."""
-    if len(payload) < _SHORTEST or len(body) > bodies.largest() or (start := body.find(payload)) < 0:
+    start = body.find(payload[:_SHORTEST])  # a search for all of it takes far longer
+    if len(payload) < _SHORTEST or start < 0 or not body.startswith(payload, start) or len(body) > bodies.largest():
         return Place(payload)
     return Place(b"", endpoint, start, len(payload))
 
