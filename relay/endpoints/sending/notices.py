@@ -1,6 +1,7 @@
 """E-mails to accounts. Each is stored in the transaction of the change that it reports, and sent after the commit."""
 
 from datetime import datetime
+from email.utils import getaddresses
 
 from django.conf import settings
 from django.utils.translation import gettext as _
@@ -48,7 +49,8 @@ def queue_warning(endpoint: Endpoint, outage: Outage) -> None:
 def _queue(account: Account | None, subject: str, paragraphs: list[str]) -> None:
     if not account:
         mail.alert_operators(subject, paragraphs)
-    elif address := _address(account):
+        return
+    for address in _addresses(account):
         mail.queue(address, subject, paragraphs, owner=account.application_id)
 
 
@@ -68,9 +70,12 @@ def _where_to_look(endpoint: Endpoint) -> list[str]:
     return [retries, _("The API shows each attempt:"), f"  GET /v1/webhooks/{endpoint.pk}/deliveries"]
 
 
-def _address(account: Account) -> str:
-    """Returns the account's address. An app that was written for Svix keeps it in the metadata."""
-    return account.email or str((account.metadata or {}).get("svix.email", "")).strip()
+def _addresses(account: Account) -> list[str]:
+    """Returns the account's address. An app that was written for Svix keeps it in the metadata, as free text."""
+    if account.email:
+        return [account.email]
+    in_metadata = str((account.metadata or {}).get("svix.email", ""))
+    return [address for _name, address in getaddresses([in_metadata.strip()]) if "@" in address]
 
 
 def _what_happened(endpoint: Endpoint, reason: str) -> list[str]:

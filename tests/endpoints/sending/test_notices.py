@@ -77,3 +77,10 @@ def test_an_alert_goes_ahead_of_the_customers_mail(app, settings, mailoutbox, mo
     mail.alert_operators("Down", ["Down"])
     assert [mail.send_due(), mail.send_due()] == [True, False]
     assert [each.to[0].partition("@")[0] for each in mailoutbox] == ["operators", "0", "1", "2"]
+
+
+@pytest.mark.parametrize(("typed", "found"), [("IT <it@a.test>, b@a.test\n", ["it@a.test", "b@a.test"]), ("none", [])])
+def test_the_address_in_the_metadata_is_free_text(app, typed, found):
+    app.customer(email="", metadata={"svix.email": typed}).register()
+    notices.queue_switch_off_notice(Endpoint.objects.get(), "It answered 410")
+    assert [email.recipient for email in QueuedEmail.objects.order_by("pk")] == found
