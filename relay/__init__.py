@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from relay.endpoints.errors import Refusal
-from relay.endpoints.publishing.outbox_writer import enqueue
+from relay.endpoints.publishing.intake.outbox_writer import enqueue
 
 __all__ = ["Refusal", "enqueue", "publish"]
 __version__ = "1.1.0"

@@ -23,8 +23,10 @@ from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.replays.catching_up import Scheduler
 from relay.endpoints import housekeeping
 from relay.endpoints.models import CHANNEL, SOURCE, Account, Endpoint, PublishedEvent
-from relay.endpoints.publishing import content, event_ids, missing, outbox, request_bodies, stored_events
-from relay.endpoints.publishing.intake import Intake
+from relay.endpoints.publishing import missing, request_bodies
+from relay.endpoints.publishing.intake import outbox
+from relay.endpoints.publishing.intake.steps import Intake
+from relay.endpoints.publishing.stored import content, event_ids, stored_events
 from relay.endpoints.sending import health, operational, outages, routes
 from relay.endpoints.subscriptions import auto_recovery
 from relay.endpoints.templating import template

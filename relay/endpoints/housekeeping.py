@@ -9,7 +9,9 @@ from django.db.models import Max, QuerySet
 
 from relay.delivery import clock, sql
 from relay.endpoints.models import DeletedEndpoint, HistorySubject, ListedMessage, PortalAccess, PublishedEvent
-from relay.endpoints.publishing import awaited, content, usage
+from relay.endpoints.publishing import usage
+from relay.endpoints.publishing.intake import awaited
+from relay.endpoints.publishing.stored import content
 from relay.endpoints.sending import outages
 from relay.endpoints.services import erasure, links, replies
 from relay.endpoints.subscriptions import switches

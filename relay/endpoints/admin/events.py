@@ -14,7 +14,7 @@ from relay.console.frame.pages import Pages
 from relay.console.frame.responses import show
 from relay.endpoints.admin import pages
 from relay.endpoints.models import Account, PublishedEvent
-from relay.endpoints.publishing import event_ids
+from relay.endpoints.publishing.stored import event_ids
 from relay.endpoints.services.log import queries
 
 

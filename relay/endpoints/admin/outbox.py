@@ -24,7 +24,7 @@ from relay.endpoints.admin import pages
 from relay.endpoints.errors import Refusal
 from relay.endpoints.formats.event_fields import MAX_EVENT_BYTES
 from relay.endpoints.models import Account, OutboxRow
-from relay.endpoints.publishing import awaited, outbox
+from relay.endpoints.publishing.intake import awaited, outbox
 from relay.endpoints.services import erasure
 from relay.endpoints.services.permissions import Operation
 from relay.languages import translate_reason

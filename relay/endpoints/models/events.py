@@ -44,7 +44,7 @@ class PublishedEvent(models.Model):
     key_digest = models.CharField(max_length=64, null=True, help_text="Of its idempotency key.")
     content_digest = models.CharField(max_length=64, null=True)
     data = models.BinaryField(null=True, help_text="JSON, or a raw payload. Null once the content is deleted.")
-    # While these are set, `data` is empty, since a delivery's body holds the same bytes. See `publishing.payloads`.
+    # While these are set, `data` is empty, since a delivery's body holds the same bytes. See `stored.payloads`.
     data_endpoint = models.BigIntegerField(null=True)
     data_start = models.IntegerField(null=True)
     data_size = models.IntegerField(null=True)

@@ -24,7 +24,8 @@ from relay.endpoints.platform_api.schemas import (
     TimeOut,
     Unsupported,
 )
-from relay.endpoints.publishing import drafts, stored_events
+from relay.endpoints.publishing import drafts
+from relay.endpoints.publishing.stored import stored_events
 from relay.endpoints.rest import routing
 from relay.endpoints.rest.routing import Request
 from relay.endpoints.services import publications, replies

@@ -6,7 +6,7 @@ from relay.delivery.models import Delivery
 from relay.endpoints import contracts
 from relay.endpoints.formats import raw_payloads
 from relay.endpoints.models import SOURCE, Endpoint, PublishedEvent
-from relay.endpoints.publishing import stored_events
+from relay.endpoints.publishing.stored import stored_events
 from relay.endpoints.subscriptions import matching
 from relay.endpoints.subscriptions.catalogue import TEST_TYPE
 

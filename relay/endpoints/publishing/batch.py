@@ -12,11 +12,13 @@ from relay.endpoints.errors import Invalid, Refusal, TooLarge, UnknownType
 from relay.endpoints.formats import raw_payloads
 from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import ListedMessage
-from relay.endpoints.publishing import fan_out, fan_out_plan, listings, request_bodies, rules, usage
+from relay.endpoints.publishing import fan_out, fan_out_plan, request_bodies, rules, usage
 from relay.endpoints.publishing.drafts import Draft
-from relay.endpoints.publishing.fan_out import Addressed, Details, Target
+from relay.endpoints.publishing.fan_out import Addressed, Target
 from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT, Part, Plan, delivery_weights, weight_of
 from relay.endpoints.publishing.repeats import Repeats
+from relay.endpoints.publishing.stored import listings
+from relay.endpoints.publishing.stored.stored_events import Details
 from relay.endpoints.publishing.subscribers import AccountRow, Subscribers
 from relay.endpoints.subscriptions.catalogue import well_formed
 from relay.reasons import Reason, gettext_noop

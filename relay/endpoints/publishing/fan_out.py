@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from relay.delivery import clock, sql
@@ -12,8 +11,10 @@ from relay.delivery.queue.enqueue import NewDelivery, enqueue
 from relay.endpoints.contracts import Event
 from relay.endpoints.formats import raw_payloads
 from relay.endpoints.models import CHANNEL, SOURCE, Endpoint
-from relay.endpoints.publishing import labels, payloads, request_bodies
+from relay.endpoints.publishing import request_bodies
 from relay.endpoints.publishing.request_bodies import Body
+from relay.endpoints.publishing.stored import labels, payloads
+from relay.endpoints.publishing.stored.stored_events import Details
 from relay.endpoints.templating.template import Template, load
 
 _EVENT_COLUMNS = (
@@ -37,24 +38,6 @@ class Target(NamedTuple):
     def of(cls, endpoint: Endpoint) -> "Target":
         """Describes an endpoint that is switched on."""
         return cls(endpoint.pk, endpoint.contract, "", load(endpoint.template_json), not endpoint.account_id)
-
-
-class Details(NamedTuple):
-    """What is stored with an event, beside what its contract sees."""
-
-    channels: Sequence[str] = ()
-    content_expires_at: datetime | None = None
-    ordering_key: str = ""
-    tags: Sequence[str] = ()
-    uid: str | None = None
-    key_digest: str | None = None
-    content_digest: str | None = None
-    parent_id: int | None = None
-    withheld: bool = False
-    """Whether endpoints that subscribe to it must not get it, even later."""
-
-    def for_derived_event(self, parent_id: int) -> "Details":
-        return Details(self.channels, self.content_expires_at, self.ordering_key, parent_id=parent_id)
 
 
 class StoredBody(NamedTuple):

@@ -13,9 +13,10 @@ from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import Event, Member
 from relay.endpoints.errors import UnknownAccount
 from relay.endpoints.models import SOURCE, FanOutPart, PublishedEvent
-from relay.endpoints.publishing import fan_out, fan_out_plan, stored_events, usage
+from relay.endpoints.publishing import fan_out, fan_out_plan, usage
 from relay.endpoints.publishing.fan_out import Addressed, StoredBody, Target
 from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT
+from relay.endpoints.publishing.stored import stored_events
 from relay.endpoints.publishing.subscribers import Subscribers
 
 

@@ -10,8 +10,9 @@ from concurrent.futures import Future
 from django.db import connection
 
 from relay.endpoints.errors import Refusal
-from relay.endpoints.publishing import outbox, publisher
+from relay.endpoints.publishing import publisher
 from relay.endpoints.publishing.drafts import Draft
+from relay.endpoints.publishing.intake import outbox
 
 _MAX_REQUEST_BYTES = 16 * 1024
 _MAX_WAIT_SECONDS = 0.1

@@ -15,9 +15,10 @@ from relay.delivery.models import Delivery, Lane, ReplayJob
 from relay.delivery.queue.enqueue import enqueue
 from relay.endpoints.errors import Refusal
 from relay.endpoints.models import SOURCE, Endpoint, FanOutPart, PublishedEvent
-from relay.endpoints.publishing import fan_out, fan_out_plan, stored_events, usage
+from relay.endpoints.publishing import fan_out, fan_out_plan, usage
 from relay.endpoints.publishing.audience import Audience
 from relay.endpoints.publishing.fan_out import Addressed, Target
+from relay.endpoints.publishing.stored import stored_events
 
 EVENTS_PER_STEP = 500
 MAX_EVENTS_COUNTED = 2000

@@ -11,10 +11,12 @@ from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import Event
 from relay.endpoints.errors import Conflict, Refusal
 from relay.endpoints.models import Endpoint, PublishedEvent
-from relay.endpoints.publishing import fan_out, stored_events, usage
+from relay.endpoints.publishing import fan_out, usage
 from relay.endpoints.publishing.batch import Batch
 from relay.endpoints.publishing.drafts import Draft
-from relay.endpoints.publishing.fan_out import Addressed, Details, Target
+from relay.endpoints.publishing.fan_out import Addressed, Target
+from relay.endpoints.publishing.stored import stored_events
+from relay.endpoints.publishing.stored.stored_events import Details
 
 _MAX_RACES = 5
 

@@ -7,9 +7,9 @@ from relay.delivery import sql
 from relay.endpoints.errors import Conflict, FieldConflict
 from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import PublishedEvent
-from relay.endpoints.publishing import labels
 from relay.endpoints.publishing.drafts import Draft
-from relay.endpoints.publishing.fan_out import Details
+from relay.endpoints.publishing.stored import labels
+from relay.endpoints.publishing.stored.stored_events import Details
 
 
 class RepeatedId(str):

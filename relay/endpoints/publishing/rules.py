@@ -10,7 +10,7 @@ from relay.endpoints import contracts
 from relay.endpoints.contracts import Event, Listing
 from relay.endpoints.errors import Conflict, Refusal
 from relay.endpoints.models import ListedMessage
-from relay.endpoints.publishing import listings
+from relay.endpoints.publishing.stored import listings
 from relay.endpoints.subscriptions.catalogue import well_formed
 
 logger = logging.getLogger(__name__)

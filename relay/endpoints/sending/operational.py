@@ -14,7 +14,8 @@ from relay.endpoints.contracts import Event
 from relay.endpoints.formats.values import iso
 from relay.endpoints.models import Endpoint, PublishedEvent
 from relay.endpoints.publishing import fan_out, subscribers
-from relay.endpoints.publishing.fan_out import Addressed, Details
+from relay.endpoints.publishing.fan_out import Addressed
+from relay.endpoints.publishing.stored.stored_events import Details
 from relay.endpoints.publishing.subscribers import Subscriber
 from relay.endpoints.subscriptions.fields import ID_PREFIX
 from relay.endpoints.subscriptions.operational_types import OperationalType

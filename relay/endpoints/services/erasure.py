@@ -23,7 +23,7 @@ from relay.endpoints.models import (
     OutboxRow,
     PublishedEvent,
 )
-from relay.endpoints.publishing import content
+from relay.endpoints.publishing.stored import content
 from relay.endpoints.services import replies
 from relay.endpoints.subscriptions import signals, switches
 from relay.endpoints.subscriptions.operational_types import OperationalType

@@ -13,8 +13,9 @@ from relay.delivery.queue.enqueue import new_uuids
 from relay.endpoints.contracts import EVERY_TYPE, Event
 from relay.endpoints.formats.exact_json import indented
 from relay.endpoints.models import Endpoint, PublishedEvent
-from relay.endpoints.publishing import request_bodies, stored_events
+from relay.endpoints.publishing import request_bodies
 from relay.endpoints.publishing.audience import Audience
+from relay.endpoints.publishing.stored import stored_events
 from relay.endpoints.services import event_types, examples
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.permissions import Operation

@@ -6,8 +6,9 @@ from relay.delivery import clock, sql
 from relay.delivery.models import Attempt
 from relay.endpoints.errors import Refusal, UnknownAccount
 from relay.endpoints.models import Account, PublishedEvent
-from relay.endpoints.publishing import content, group_commit, publisher, repeats, stored_events
+from relay.endpoints.publishing import group_commit, publisher, repeats
 from relay.endpoints.publishing.drafts import Draft
+from relay.endpoints.publishing.stored import content, stored_events
 from relay.endpoints.services import replies
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log import attempts, events

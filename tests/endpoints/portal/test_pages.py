@@ -12,7 +12,7 @@ from relay.delivery.replays import replay_jobs
 from relay.endpoints.formats import exact_json
 from relay.endpoints.models import ApiKey, Endpoint, EventType, PublishedEvent
 from relay.endpoints.portal import brand
-from relay.endpoints.publishing import labels
+from relay.endpoints.publishing.stored import labels
 from relay.endpoints.services import examples
 from relay.endpoints.services.log import deliveries
 from relay.endpoints.subscriptions import catalogue_entries, signing_secrets

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 from relay.delivery.models import Body, Delivery, State
 from relay.endpoints import housekeeping
 from relay.endpoints.models import EventLabel, FanOutPart, PublishedEvent
-from relay.endpoints.publishing import content, drafts, publisher
+from relay.endpoints.publishing import drafts, publisher
+from relay.endpoints.publishing.stored import content
 
 CHAT = {"channel_id": 1, "message": {"id": 1, "sender_id": 0}}
 

@@ -13,9 +13,10 @@ from relay.delivery.models import Body, Delivery
 from relay.endpoints import contracts
 from relay.endpoints.formats.exact_json import loads_stored
 from relay.endpoints.models import Endpoint, FanOutPart, ListedMessage, OutboxRow, PublishedEvent
-from relay.endpoints.publishing import fan_out, listings, stored_events
+from relay.endpoints.publishing import fan_out
 from relay.endpoints.publishing.fan_out_plan import STEP_WEIGHT
-from relay.endpoints.publishing.intake import MAX_ROWS, Intake
+from relay.endpoints.publishing.intake.steps import MAX_ROWS, Intake
+from relay.endpoints.publishing.stored import listings, stored_events
 from tests.endpoints.app import together
 
 CHAT = {"channel_id": 1, "message": {"id": 1, "text": "hello"}}

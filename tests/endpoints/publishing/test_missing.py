@@ -9,7 +9,8 @@ from relay.delivery.models import Delivery, Lane, Queued
 from relay.delivery.replays import replay_jobs
 from relay.endpoints.errors import Conflict
 from relay.endpoints.models import PublishedEvent
-from relay.endpoints.publishing import content, missing, usage
+from relay.endpoints.publishing import missing, usage
+from relay.endpoints.publishing.stored import content
 from relay.endpoints.services import recoveries
 from relay.endpoints.services.callers import Caller
 from tests.endpoints.app import together

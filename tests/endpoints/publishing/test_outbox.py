@@ -11,8 +11,9 @@ from relay.endpoints import status
 from relay.endpoints.accounts import registry
 from relay.endpoints.channel import EndpointChannel
 from relay.endpoints.models import Account, OutboxRow, PublishedEvent
-from relay.endpoints.publishing import event_ids, outbox
-from relay.endpoints.publishing.intake import Intake
+from relay.endpoints.publishing.intake import outbox
+from relay.endpoints.publishing.intake.steps import Intake
+from relay.endpoints.publishing.stored import event_ids
 from relay.endpoints.subscriptions import catalogue
 from tests.endpoints.app import Customer, nested, run_housekeeping, together
 from tests.endpoints.platform_api.calls import Platform

@@ -9,7 +9,7 @@ from relay.delivery.history import retention
 from relay.delivery.integration.registry import all_channels
 from relay.delivery.models import Body, Delivery
 from relay.endpoints.models import EventLabel, PublishedEvent
-from relay.endpoints.publishing import content, stored_events
+from relay.endpoints.publishing.stored import content, stored_events
 from tests.endpoints.platform_api.calls import Platform
 
 DATA = {"note": "山田 \ud800 " * 20, "total": 1.5}

@@ -6,7 +6,7 @@ from standardwebhooks import Webhook
 
 from relay.delivery.models import Delivery
 from relay.endpoints.models import FanOutPart
-from relay.endpoints.publishing.intake import Intake
+from relay.endpoints.publishing.intake.steps import Intake
 from tests.endpoints.platform_api.calls import Platform
 from tests.endpoints.publishing.test_intake import add_endpoints, finish
 

@@ -18,7 +18,7 @@ from relay.delivery.models import Attempt, Delivery
 from relay.delivery.queue import bodies, ordering, throttles
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import SOURCE, Endpoint, PublishedEvent
-from relay.endpoints.publishing import stored_events
+from relay.endpoints.publishing.stored import stored_events
 from relay.endpoints.services import endpoints, paging
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log import attempts, events, queries, statuses

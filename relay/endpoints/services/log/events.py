@@ -8,7 +8,7 @@ from django.db.models import F, Q
 from relay.endpoints import contracts
 from relay.endpoints.formats import exact_json, raw_payloads
 from relay.endpoints.models import Account, ListedMessage, PublishedEvent
-from relay.endpoints.publishing import listings, stored_events
+from relay.endpoints.publishing.stored import listings, stored_events
 from relay.endpoints.services import paging
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log.queries import Query, deliveries_of_events

@@ -13,7 +13,7 @@ from relay.delivery.index_hints import using_index
 from relay.delivery.models import Delivery, State
 from relay.delivery.replays import recovery
 from relay.endpoints.models import SOURCE, EventLabel, PublishedEvent
-from relay.endpoints.publishing import labels
+from relay.endpoints.publishing.stored import labels
 from relay.endpoints.services import paging
 from relay.endpoints.services.log import statuses
 from relay.endpoints.services.log.statuses import Status

@@ -5,7 +5,7 @@ from contextlib import suppress
 from relay.delivery import sql
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import Account, PublishedEvent
-from relay.endpoints.publishing import labels
+from relay.endpoints.publishing.stored import labels
 from relay.operations import parsing
 from relay.text import tidy
 

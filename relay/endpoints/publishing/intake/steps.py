@@ -7,10 +7,11 @@ from itertools import islice, zip_longest
 from math import ceil
 from time import monotonic
 
-from relay.endpoints.publishing import backlog, fan_out_steps, outbox
-from relay.endpoints.publishing.awaited import AwaitedNames
-from relay.endpoints.publishing.backlog import Owner
-from relay.endpoints.publishing.outbox import WaitingRow
+from relay.endpoints.publishing import fan_out_steps
+from relay.endpoints.publishing.intake import backlog, outbox
+from relay.endpoints.publishing.intake.awaited import AwaitedNames
+from relay.endpoints.publishing.intake.backlog import Owner
+from relay.endpoints.publishing.intake.outbox import WaitingRow
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from relay.delivery.index_hints import using_index
 from relay.delivery.models import Delivery, Queued
 from relay.delivery.queue import controls
 from relay.endpoints.models import SOURCE, EventLabel, FanOutPart, PublishedEvent
-from relay.endpoints.publishing import payloads
+from relay.endpoints.publishing.stored import payloads
 
 EVENTS_AT_ONCE = 100
 

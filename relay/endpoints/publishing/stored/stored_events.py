@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from relay.delivery import clock, sql
 from relay.endpoints.contracts import Event
@@ -11,8 +12,25 @@ from relay.endpoints.formats.exact_json import loads_stored
 from relay.endpoints.formats.raw_payloads import RawPayload
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import PublishedEvent
-from relay.endpoints.publishing import labels, payloads
-from relay.endpoints.publishing.fan_out import Details
+from relay.endpoints.publishing.stored import labels, payloads
+
+
+class Details(NamedTuple):
+    """What is stored with an event, beside what its contract sees."""
+
+    channels: Sequence[str] = ()
+    content_expires_at: datetime | None = None
+    ordering_key: str = ""
+    tags: Sequence[str] = ()
+    uid: str | None = None
+    key_digest: str | None = None
+    content_digest: str | None = None
+    parent_id: int | None = None
+    withheld: bool = False
+    """Whether endpoints that subscribe to it must not get it, even later."""
+
+    def for_derived_event(self, parent_id: int) -> "Details":
+        return Details(self.channels, self.content_expires_at, self.ordering_key, parent_id=parent_id)
 
 
 def find(account_id: int, id_or_uid: str) -> PublishedEvent:

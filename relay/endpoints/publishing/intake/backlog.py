@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from relay.delivery import sql
-from relay.endpoints.publishing.outbox import WaitingRow
+from relay.endpoints.publishing.intake.outbox import WaitingRow
 
 Owner = int | str | None
 """Whose an outbox row says that it is: an account's id, a reference, or nobody's."""

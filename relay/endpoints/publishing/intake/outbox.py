@@ -1,6 +1,6 @@
 """Turns the rows that apps insert into events. Ids commit out of order, so there is no cursor: a taken row is deleted.
 
-`intake` chooses the rows.
+`steps` chooses the rows.
 """
 
 import logging
@@ -18,9 +18,10 @@ from relay.delivery.integration.channel import Unseen
 from relay.endpoints.errors import Refusal
 from relay.endpoints.formats import event_fields, exact_json
 from relay.endpoints.models import OutboxRow
-from relay.endpoints.publishing import awaited, drafts
+from relay.endpoints.publishing import drafts
 from relay.endpoints.publishing.batch import Batch
 from relay.endpoints.publishing.drafts import Draft
+from relay.endpoints.publishing.intake import awaited
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""The outbox: writing its rows, and taking them in fairly, in turn with large fan-outs."""
