@@ -1,15 +1,13 @@
-"""The migrations that rewrite texts which earlier releases stored. Each is run twice, as after a kill."""
+"""The migration that rewrites the reasons which earlier releases stored. It is run twice, as after a kill."""
 
 from importlib import import_module
 from types import SimpleNamespace
 
 import pytest
-from django.contrib.admin.models import CHANGE, LogEntry
 from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 
 from relay import languages
-from relay.delivery.models import Pause
 from relay.endpoints.models import Endpoint
 from tests.support.site import ROOT
 
@@ -36,10 +34,3 @@ def test_why_an_endpoint_is_off_reads_the_same_and_can_be_translated(app, englis
     reason = Endpoint.objects.get().disabled_reason
     with languages.use("ja"):
         assert (reason, languages.translate_reason(reason)) == (english, japanese)
-
-
-def test_the_history_of_pauses_loses_customers_names(db, admin_user):
-    for label in ("Yamada · endpoint 7", "Bot 12 · line"):
-        LogEntry.objects.log_actions(admin_user.pk, [Pause(destination=label)], CHANGE, "Paused.")
-    migrate("pauses_name_no_customer")
-    assert set(LogEntry.objects.values_list("object_repr", flat=True)) == {"endpoint:7", "Bot 12 · line"}

@@ -8,6 +8,12 @@ from tests.endpoints.portal.browser.conftest import chromium, origin
 __all__ = ["chromium", "origin"]
 
 
+@pytest.fixture(autouse=True)
+def cached_static_files(settings):
+    """Spares each page a dozen requests."""
+    settings.WHITENOISE_MAX_AGE = 600
+
+
 @pytest.fixture
 def page(chromium, origin):
     """A superuser's tab. The test fails if a script throws an error, or if the server answers with one."""
