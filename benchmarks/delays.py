@@ -3,12 +3,17 @@
 import json
 import random
 import time
+from datetime import timedelta
 from statistics import quantiles
 
 from benchmarks import traffic
 from benchmarks.nginx import FIRST_TIMED_NUMBER
 from benchmarks.traffic import OUTBOX
-from relay.delivery import sql
+from relay.delivery import clock, sql
+from relay.delivery.models import Delivery
+from relay.delivery.queue import outages
+from relay.endpoints.models import Account, Endpoint
+from relay.endpoints.subscriptions import registry
 from tests.support.host import CALLBACKS
 from tests.support.waiting import wait_until
 
@@ -29,6 +34,18 @@ def receivers(bench, count, path, rows_each=20):
 def dead_endpoints(bench, endpoints=3000, events=10):
     account = traffic.add_account(bench, "/hang", endpoints)
     return _time_beside(bench, OUTBOX, lambda: traffic.write_many(bench, OUTBOX, events, [account]))
+
+
+def reported_outages(bench, endpoints=5000, seconds=TWO_TIMEOUTS):
+    """Beside many endpoints whose outages are reported together, by operational webhooks and by e-mail."""
+    account, since = traffic.add_account(bench, "/hang", endpoints), clock.now() - timedelta(hours=1)
+    Account.objects.filter(pk=account).update(email="customer@example.com")
+    registry.create(None, {"url": bench.url("/instant"), "events": ["endpoint.failing"]}, operational=True)
+    failing = Endpoint.objects.filter(account=account)
+    failing.update(failure_count=1, failing_since=since)
+    failures = [outages.AttemptEnd(since, endpoint.destination, "timeout", None, "") for endpoint in failing]
+    figures = _time_beside(bench, OUTBOX, lambda: outages.record(failures), seconds)
+    return figures | {"reported": Delivery.objects.filter(event_type="endpoint.failing", state="delivered").count()}
 
 
 def fan_out(bench, endpoints=20, members=50_000):

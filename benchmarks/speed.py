@@ -21,7 +21,7 @@ RATIOS = [
     ("eight-workers", "statements_per_1000", "line", "statements_per_1000"),
     ("20000-waiting", "rows_read", "20-waiting", "rows_read"),
     *((name, "p95_ms", "quiet", "p95_ms") for name in ("5000-hanging", "2500-slow", "100-resetting")),
-    *((name, "p95_ms", "quiet-outbox", "p95_ms") for name in ("3000-dead", "fan-out", "rate-limit")),
+    *((name, "p95_ms", "quiet-outbox", "p95_ms") for name in ("3000-dead", "5000-reported", "fan-out", "rate-limit")),
     *((name, "max_ms", "quiet", "p95_ms") for name in ("burst-line", "burst-tags", "burst-friend-info")),
     ("burst-outbox", "max_ms", "quiet-outbox", "p95_ms"),
 ]
@@ -59,6 +59,7 @@ def single_scenarios():
         "2500-slow": partial(delays.receivers, count=2500, path="/crawl"),
         "100-resetting": partial(delays.receivers, count=100, path="/reset", rows_each=500),
         "3000-dead": delays.dead_endpoints,
+        "5000-reported": delays.reported_outages,
         "fan-out": delays.fan_out,
         "burst-line": partial(delays.burst, source=traffic.CALLBACKS),
         "burst-tags": partial(delays.burst, source=traffic.TAGS),
