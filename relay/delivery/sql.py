@@ -1,5 +1,6 @@
 """Plain SQL for the paths that every delivery takes, where the ORM would cost more than the request does."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import wraps
@@ -17,6 +18,7 @@ _SELECTS_PER_UNION = 400  # SQLite allows 500
 _NO_TABLE, _NO_COLUMN, _DENIED = 1146, 1054, (1142, 1143)
 _MOST_STATEMENT_BYTES = 3 * 1024 * 1024
 _KEYS_PER_DELETE = 500
+_SHORTEST_RANGE = 20
 _UPSERT = " ON DUPLICATE KEY UPDATE "
 
 
@@ -210,6 +212,28 @@ def numbers(values: Iterable[int]) -> str:
 def by_id(column: str, values: Mapping[int, int]) -> str:
     """Returns SQL for a number that depends on the id in this column. It is NULL for any other id."""
     return f"CASE {column} {' '.join(f'WHEN {pk:d} THEN {value:d}' for pk, value in values.items())} END"
+
+
+def among(column: str, values: Iterable[int]) -> str:
+    """Returns a condition for reading these ids. The server reads a run of them much faster as a range.
+
+    Do not write with it: a range can wait for the lock on the row after its end.
+    """
+    ids, start = sorted(set(values)), 0
+    ranges: list[str] = []
+    singles: list[int] = []
+    while start < len(ids):
+        end = start + _SHORTEST_RANGE
+        if end <= len(ids) and ids[end - 1] - ids[start] == _SHORTEST_RANGE - 1:
+            # Within a run, each id is the same distance from its place in the list.
+            end = bisect_right(range(len(ids)), ids[start] - start, end, key=lambda place: ids[place] - place)
+            ranges.append(f"{column} BETWEEN {ids[start]:d} AND {ids[end - 1]:d}")
+        else:
+            singles += ids[start:end]
+        start = end
+    if singles or not ranges:
+        ranges.append(f"{column} IN ({numbers(singles)})")
+    return f"({' OR '.join(ranges)})"
 
 
 def marks(values: Sequence[Any]) -> str:

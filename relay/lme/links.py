@@ -23,7 +23,7 @@ def find(table: SourceTable, ids: Collection[int]) -> dict[int, Linked]:
     """Returns the link of each of these rows that has one."""
     rows = sql.select(
         "SELECT row_id, fingerprint, delivery_id FROM relay_link"
-        f" WHERE source = {table.number} AND row_id IN ({sql.numbers(ids)})"
+        f" WHERE source = {table.number} AND {sql.among('row_id', ids)}"
     )
     states = reported_states({delivery for _, _, delivery in rows})
     return {
@@ -50,13 +50,13 @@ def rows_of(deliveries: Collection[int]) -> Sequence[tuple[int, int, bool]]:
 def add(table: SourceTable, batches: Iterable[tuple[int, Iterable[Row]]]) -> None:
     """Takes deliveries with their rows. Raises `IntegrityError` if another worker has linked one."""
     # All values are whole numbers or None, so they need no escaping.
-    values = [
-        f"{table.number},{row.id},{row.fingerprint},{delivery},{row.friend},{row.overwrites}".replace("None", "NULL")
+    lines = "\n".join(
+        f"{table.number},{row.id},{row.fingerprint},{delivery},{row.friend},{row.overwrites}"
         for delivery, rows in batches
         for row in rows
-    ]
+    )
     columns = "source, row_id, fingerprint, delivery_id, friend, overwrites"
-    sql.insert_literals("relay_link", columns, list(map(str.encode, values)))
+    sql.insert_literals("relay_link", columns, lines.replace("None", "NULL").encode().splitlines())
 
 
 def remove(table: SourceTable, outdated: dict[int, Linked]) -> None:

@@ -92,13 +92,13 @@ def _insert_deliveries(deliveries: Sequence[NewDelivery], now: datetime) -> list
     rows = [_delivery_row(uuid, new, created_at) for uuid, new in zip(uuids, deliveries, strict=True)]
     if len(rows) == 1:
         return [sql.insert_one("relay_delivery", _DELIVERY_COLUMNS, rows[0])]
-    sql.insert("relay_delivery", _DELIVERY_COLUMNS, rows)
     # MySQL returns no ids from an insert of several rows.
     if any(given):  # their times can lie far apart
-        which, params = f"IN ({sql.marks(uuids)})", uuids
+        which, params = "id > %s", sql.select("SELECT COALESCE(MAX(id), 0) FROM relay_delivery")[0]
     else:
-        which, params = "BETWEEN %s AND %s", [min(uuids), max(uuids)]
-    id_of = dict(sql.select(f"SELECT uuid, id FROM relay_delivery WHERE uuid {which}", params))
+        which, params = "uuid BETWEEN %s AND %s", [min(uuids), max(uuids)]
+    sql.insert("relay_delivery", _DELIVERY_COLUMNS, rows)
+    id_of = dict(sql.select(f"SELECT uuid, id FROM relay_delivery WHERE {which}", params))
     return [id_of[uuid] for uuid in uuids]
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from json.encoder import encode_basestring
 from typing import NamedTuple
 
 from relay.delivery.integration.channel import Unbuildable
@@ -35,7 +36,7 @@ class Event(NamedTuple):
 
 def friend(friend_id: int, line_id: str) -> str:
     """Returns the text with which every event about this friend begins."""
-    return f'{{"lmessage_friend_id":{friend_id:d},"line_friend_id":{_string(line_id)}'
+    return f'{{"lmessage_friend_id":{friend_id:d},"line_friend_id":{encode_basestring(line_id)}'
 
 
 def tag(about: str, code: int, tag_id: int) -> bytes:
@@ -48,7 +49,7 @@ def friend_info(
     action = _action(actions, code)
     event = f'{about},"type":"friend_info","action":"{action}","field_id":{field_id:d}'
     if action not in WITHOUT_VALUE:
-        event += f',"value":{_string((value or b"").decode())}'
+        event += f',"value":{encode_basestring((value or b"").decode())}'
     if action == "set" and option is not None and option != "":
         event += f',"option_id":{int(option)}'
     return f"{event}}}".encode()
@@ -86,7 +87,3 @@ def _action(names: Mapping[int, str], code: int) -> str:
     if code not in names:
         raise Unbuildable(Reason(_UNKNOWN_ACTION, code=code))
     return names[code]
-
-
-def _string(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

@@ -101,7 +101,7 @@ class SourceTable(ABC):
         return sql.select(f"SELECT {totals} FROM ({selection}) r", params, self.using)
 
     def select_by_id(self, columns: str, ids: Collection[int], condition: str = "TRUE") -> Sequence[Any]:
-        rows = f"FROM {sql.by_key(self.name, self.using)} WHERE id IN ({sql.numbers(ids)}) AND {condition}"
+        rows = f"FROM {sql.by_key(self.name, self.using)} WHERE {sql.among('id', ids)} AND {condition}"
         return sql.select(f"SELECT {columns} {rows} ORDER BY id", using=self.using) if ids else ()
 
     def last_id(self) -> int:
@@ -197,20 +197,16 @@ class History(SourceTable):
         friends = self._friends({values[2] for values in found if values[2] is not None})
         rows = []
         for values in found:
-            content, problem = b"", ""
-            try:
-                content = self._event(friends[values[2]], *values[4:])
-            except KeyError:
-                problem = Reason(_UNKNOWN_FRIEND, friend=values[2])
-            except Unbuildable as reason:
-                problem = str(reason)
-            except (TypeError, ValueError):
-                problem = gettext_noop("A column is NULL, or holds what is not a whole number or not Unicode")
-            fingerprint = _fingerprint(repr(values[1:7]).encode())
             pk, bot, friend, _, action, item = values[:6]
-            key = 0 if problem else subjects.key(self.number, friend, item)
-            subject = (0, None, key) if problem else (friend, None if action in self.relative_codes else item, key)
-            rows.append(Row(pk, bot, fingerprint, self.event_type, content, problem, *subject))
+            fingerprint = _fingerprint(repr(values[1:7]).encode())
+            try:
+                content = self._event(friends[friend], *values[4:])
+            except (KeyError, Unbuildable, TypeError, ValueError) as error:
+                rows.append(Row(pk, bot, fingerprint, self.event_type, b"", _problem_of(error, friend), friend=0))
+            else:
+                overwrites = None if action in self.relative_codes else item
+                key = subjects.key(self.number, friend, item)
+                rows.append(Row(pk, bot, fingerprint, self.event_type, content, "", friend, overwrites, key))
         return rows
 
     def verify(self) -> None:
@@ -218,7 +214,7 @@ class History(SourceTable):
         schema.require(LineUser)
 
     def _friends(self, ids: Collection[int]) -> dict[int, str]:
-        statement = f"SELECT id, {self._as_bytes('line_id')} FROM line_user WHERE id IN ({sql.numbers(ids)})"
+        statement = f"SELECT id, {self._as_bytes('line_id')} FROM line_user WHERE {sql.among('id', ids)}"
         found = sql.select(statement, using=self.using) if ids else ()
         texts = ((pk, (line_id or b"").decode(errors="replace")) for pk, line_id in found)
         return {pk: payload.friend(pk, text) for pk, text in texts if text.strip() and "\ufffd" not in text}
@@ -233,8 +229,7 @@ class Tags(History):
     def _columns(self) -> str:
         return "action, tag_id"
 
-    def _event(self, about: str, *values: Any) -> bytes:
-        return payload.tag(about, *values)
+    _event = staticmethod(payload.tag)
 
 
 class FriendInfo(History):
@@ -272,6 +267,15 @@ class FriendInfo(History):
             limit = payload.largest_body()
             raise Unbuildable(Reason(_TOO_LARGE, size=f"{size:,}", limit=f"{limit:,}"))
         return event
+
+
+def _problem_of(error: Exception, friend: int) -> str:
+    """Returns why a history row gives no event."""
+    if isinstance(error, KeyError):
+        return Reason(_UNKNOWN_FRIEND, friend=friend)
+    if isinstance(error, Unbuildable):
+        return str(error)
+    return gettext_noop("A column is NULL, or holds what is not a whole number or not Unicode")
 
 
 def _fingerprint(content: bytes) -> int:

@@ -43,7 +43,7 @@ class IntakeSteps:
         self._columns, self._table, self._sizes = columns, table, sizes
         self._finder, self._packer, self._flags = finder, packer, flags
         self._skip_recorder = SkipRecorder(table.number)
-        self._waiting = WaitingRows()
+        self._waiting = WaitingRows(flags.postponed.ids)
         self._row_limit = sizes.step
         self._stepped_at = self._short_steps_until = 0.0
         self._last_step_was_for_few = False
@@ -53,7 +53,9 @@ class IntakeSteps:
         if monotonic() - self._stepped_at > _STALE_SECONDS:  # another worker has probably dealt with what was waiting
             self._restart()
         try:
-            return self._find_and_step()
+            count = self._find_and_step()
+            self._flags.mark(self._flags.postponed.pop_due(everything=not count), Flag.TAKEN)
+            return count
         except IntegrityError:  # another worker is on the same rows, and a new search will show how far it got
             self._restart()
             return 1
@@ -61,7 +63,7 @@ class IntakeSteps:
             self._stepped_at = monotonic()
 
     def _restart(self) -> None:
-        self._waiting = WaitingRows()
+        self._waiting = WaitingRows(self._flags.postponed.ids)
         self._finder.restart()
 
     def _find_and_step(self) -> int:
@@ -159,12 +161,20 @@ class IntakeSteps:
         unlinked, flagged = self._flag_linked(ids)
         rows = self._table.read(unlinked, self._table.pending)
         stored = self._packer.store(rows, more_to_come) if rows else set()
-        self._flags.mark(stored, Flag.TAKEN)
+        if self._may_postpone_flags(len(stored)):
+            self._flags.postponed.add(stored)
+        else:
+            self._flags.mark(stored, Flag.TAKEN)
         kept_back = defaultdict(list)
         for row in rows:
             if row.id not in stored:
                 kept_back[row.bot].append(row.id)
         return flagged + len(unlinked) - (len(rows) - len(stored)), kept_back
+
+    def _may_postpone_flags(self, count: int) -> bool:
+        """Only a burst of packed rows is sent as fast as it is taken in. A strict search would find them all again."""
+        is_burst = count >= self._table.rows_per_request > 1
+        return is_burst and not self._table.needs_strict_order and self._flags.postponed.would_pay()
 
     def _skip(self, ids: Sequence[int]) -> int:
         unlinked, flagged = self._flag_linked(ids)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
 from itertools import chain, islice
@@ -35,7 +35,9 @@ PACKED_ROWS = BatchSizes(page=50_000, remembered=200_000, burst=1000, step=4000)
 class WaitingRows:
     """Bots that have not had a turn yet go first, the one with the fewest rows ahead. After that, bots take turns."""
 
-    def __init__(self) -> None:
+    def __init__(self, taken: Container[int] = ()) -> None:
+        self._taken = taken
+        """Rows that a search finds again, because their flag is postponed."""
         self._new: dict[int, list[int]] = {}
         self._served: dict[int, list[int]] = {}
         self.unwanted: set[int] = set()
@@ -72,6 +74,8 @@ class WaitingRows:
         """Takes rows in id order. Those that are waiting already are ignored."""
         by_bot = defaultdict(list)
         for pk, bot, unwanted in rows:
+            if pk in self._taken:
+                continue
             by_bot[bot].append(pk)
             if unwanted:
                 self.unwanted.add(pk)

@@ -15,6 +15,7 @@ from relay.delivery.integration.channel import Report
 from relay.delivery.models import State
 from relay.lme import links
 from relay.lme.host.tables import SourceTable
+from relay.lme.writeback.postponed import PostponedFlags
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,7 @@ class Flags:
         self._table = table
         self._column = f"`{table.flag}`"
         self._check_locks_until = 0.0
+        self.postponed = PostponedFlags()
 
     def mark(self, ids: Collection[int], flag: Flag) -> set[int]:
         """Flags those that are still pending. Returns those that were left, because the host has locked them."""
@@ -88,8 +90,11 @@ class Flags:
 
     def _finish(self, ids: Collection[int], flag: Flag) -> set[int]:
         """Writes a final flag, and returns the ids that were left. A row that is flagged as delivered stays so."""
-        matched, left = self._write(ids, flag, f"{self._column} IN ({Flag.TAKEN}, {Flag.FAILED})")
-        if matched + len(left) == len(ids):
+        taken, unflagged = f"{self._column} IN ({Flag.TAKEN}, {Flag.FAILED})", self.postponed.take_over(ids)
+        matched_at_once, left_at_once = self._write(unflagged, flag, self._table.pending)
+        matched, left = self._write(set(ids) - unflagged, flag, taken)
+        left |= left_at_once
+        if matched_at_once + matched + len(left) == len(ids):
             return left
         # The others were never flagged as taken, or were skipped, or are new rows under reused ids.
         unsettled = f"COALESCE({self._column}, 0) NOT IN ({flag}, {Flag.DELIVERED})"
