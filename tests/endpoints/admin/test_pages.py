@@ -50,7 +50,7 @@ def test_the_links_of_an_account_lead_to_its_own_rows(app, operator):
     links = re.findall(r'href="([^"]*\?account=\d+)"', operator.get(f"{ROOT}/account/{mine.id}/change/").text)
     pages = [operator.get(link).context for link in links]
     assert [page["cl"].result_count for page in pages[:3]] == [1, 1, 1]
-    assert [page["adminform"].form.initial["account"] for page in pages[3:]] == [str(mine.id)] * 2
+    assert [page["adminform"].form.initial["account"] for page in pages[-2:]] == [str(mine.id)] * 2
 
 
 def test_an_account_with_endpoints_keeps_its_contract(app, operator):

@@ -95,8 +95,8 @@ def test_a_token_is_a_key_to_the_platform_api_within_its_capabilities(platform):
     for options, statuses in [
         ({"readOnly": True}, [200, 403, 403, 403]),
         ({"capabilities": ["ViewBase", "ViewEndpointSecret"]}, [200, 200, 403, 403]),
-        ({"capabilities": ["ViewBase", "ManageEndpointSecret"]}, [200, 200, 200, 403]),
-        ({}, [200, 200, 200, 200]),
+        ({"capabilities": ["ViewBase", "ManageEndpointSecret"]}, [200, 200, 204, 403]),
+        ({}, [200, 200, 204, 200]),
     ]:
         api = grant(platform, **options)[1]
         assert [api.call(method, path, {}).status_code for method, path in calls] == statuses

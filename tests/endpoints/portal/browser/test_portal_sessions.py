@@ -39,7 +39,7 @@ def test_two_customers_in_frames_of_another_site_do_not_mix(page, link, app, cus
     first, second = show_in_frames(page, app_origin, link(customer.account), link(other.account))
     for frame, target in ((first, "/first"), (second, "/second")):
         frame.get_by_role("link", name="Add an endpoint").click()
-        frame.get_by_label("URL").fill(receiver.url(target))
+        frame.get_by_label("URL", exact=True).fill(receiver.url(target))
     assert not page.frames[1].evaluate(SETS_A_COOKIE)
     for frame in (first, second):
         frame.get_by_role("button", name="Add the endpoint").click()

@@ -30,7 +30,7 @@ def test_a_new_customer_gets_a_first_delivery_by_keyboard_alone(page, link, cust
     expect(page.get_by_role("heading", name="Add an endpoint")).to_be_focused()
     tab_to(page, "URL")
     page.keyboard.type("http://shop.test/in\n")
-    field = page.get_by_label("URL")
+    field = page.get_by_label("URL", exact=True)
     expect(field).to_have_attribute("aria-invalid", "true")
     expect(field).to_be_focused()
     page.keyboard.press("Control+a")
@@ -63,7 +63,7 @@ def test_a_double_click_sends_once_and_a_refusal_keeps_the_page(page, link, cust
 def test_a_form_survives_a_lost_connection(page, link, customer, receiver):
     page.goto(link(customer.account))
     page.get_by_role("link", name="Add an endpoint").click()
-    page.get_by_label("URL").fill(receiver.url())
+    page.get_by_label("URL", exact=True).fill(receiver.url())
     page.route("**/endpoints/new", lambda route: route.abort(), times=1)
     page.get_by_role("button", name="Add the endpoint").click()
     expect(page.get_by_role("alert")).to_contain_text("The server did not answer")
