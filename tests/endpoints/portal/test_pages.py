@@ -13,8 +13,7 @@ from relay.endpoints.formats import exact_json
 from relay.endpoints.models import ApiKey, Endpoint, EventType, PublishedEvent
 from relay.endpoints.portal import brand
 from relay.endpoints.publishing.stored import labels
-from relay.endpoints.services import examples
-from relay.endpoints.services.log import deliveries
+from relay.endpoints.services import examples, paging
 from relay.endpoints.subscriptions import catalogue_entries, signing_secrets
 from tests.endpoints.platform_api.calls import ApiCaller
 from tests.endpoints.portal.visiting import Visitor, listed_deliveries, words
@@ -261,7 +260,7 @@ def test_deliveries_are_paged_filtered_and_found_by_id(app, customer, visitor, r
     assert len(listed_deliveries(visitor.get("deliveries?id=+order-7"))) == 2
     one = good.deliveries()[0]["id"]
     assert visitor.get(f"deliveries?id=+{one.upper()}+").request["PATH_INFO"].endswith(one)
-    monkeypatch.setattr(deliveries, "_window", lambda ranges: 5)
+    monkeypatch.setattr(paging, "window", lambda ranges: 5)
     assert "Older deliveries may match too" in visitor.read("deliveries?status=succeeded&type=order.none")
 
 
@@ -292,7 +291,7 @@ def test_no_page_reads_more_rows_as_history_grows(app, customer, visitor, engine
             found[path] = rows_read() - before
         return found
 
-    monkeypatch.setattr(deliveries, "SEARCH_LIMIT", 100)
+    monkeypatch.setattr(paging, "SEARCH_LIMIT", 100)
     hook = customer.register()
     app.publish(customer)
     engine.run()
