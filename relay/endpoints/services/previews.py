@@ -82,7 +82,9 @@ def _example_event(caller: Caller, endpoint: Endpoint) -> Event:
     now, types = clock.now(), TypeMatcher.of(endpoint.events)
     reference = endpoint.account.reference if endpoint.account else None
     event = Event(new_uuids(1, now)[0], TEST_TYPE, endpoint.account_id, reference, now, {"example": True})
-    for entry in event_types.visible(caller) if caller.may(Operation.READ_EVENT_TYPES) else ():
+    if endpoint.operational or not caller.may(Operation.READ_EVENT_TYPES):
+        return event
+    for entry in event_types.visible(caller):
         if types.matches(entry.name):
             return event._replace(type=entry.name, data=examples.data_for(entry))
     return event

@@ -2,7 +2,6 @@
 
 import html
 import re
-from bisect import bisect_left
 from collections.abc import Callable
 
 # A backslash does not stop these from notifying a whole room, but a space with no width after the @ does.
@@ -38,8 +37,11 @@ def escape(text: str, kind: str, limit: int | None) -> str:
     if _length(whole := convert(text[: limit + 1])) <= limit:
         return whole
     # The cut is made in the original, so that it cannot split an escape.
-    fitting = bisect_left(range(limit), limit, key=lambda end: _length(convert(text[:end]))) - 1
-    return f"{convert(text[:fitting])}…"
+    room = limit - 1
+    start = text[:room]
+    while (length := _length(escaped := convert(start))) > room:
+        start = start[: len(start) * room // length]
+    return f"{escaped}…"
 
 
 def _length(text: str) -> int:
