@@ -10,13 +10,14 @@ import argparse
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from datetime import UTC, datetime, timedelta
 from statistics import median
 from time import perf_counter
 
 import requests
 
+from benchmarks.publishing import GUNICORN
 from tests.support.processes import Relay
 from tests.support.servers import find_mariadb
 from tests.support.site import Site
@@ -60,8 +61,8 @@ LISTS = {
     "A message's attempts": "/app/acme/attempt/msg/e30",
     **{f"Messages{name}": f"{MESSAGES}?{query}" for name, query in MESSAGE_FILTERS.items()},
     **{f"An endpoint's messages{name}": f"{AT_ENDPOINT}?{q}" for name, q in (MESSAGE_FILTERS | STATUS_FILTERS).items()},
-    "An endpoint's messages, pending": f"{AT_ENDPOINT}?status=1",
-    "An endpoint's messages, in flight (none)": f"{AT_ENDPOINT}?status=3",
+    "An endpoint's messages, not yet tried (none)": f"{AT_ENDPOINT}?status=1",
+    "An endpoint's messages, waiting for a retry": f"{AT_ENDPOINT}?status=3",
     "An endpoint's messages, cancelled (none)": f"{AT_ENDPOINT}?status=4",
     "A quiet endpoint's messages": "/app/acme/endpoint/quiet/msg",
     "A quiet endpoint's messages, in a channel": "/app/acme/endpoint/quiet/msg?channel=c0",
@@ -72,10 +73,10 @@ LISTS = {
     "A quiet endpoint's attempts": "/app/acme/attempt/endpoint/quiet",
 }
 NOT_JUDGED = {"An endpoint's stats": "/app/acme/endpoint/main/stats"}
-"""This is no list. It gives exact counts, so it takes as long as what it counts."""
+"""This is no list. It gives a platform key exact counts, so it takes as long as what it counts."""
 
 
-def filling(count: int) -> Iterator[str]:
+def filling(count: int, account_id: int) -> Iterator[str]:
     """Of every ten messages, one has failed at the endpoint `main` and one waits for a retry."""
     step = SPAN // count // timedelta(microseconds=1)
     drawn = (
@@ -88,21 +89,23 @@ def filling(count: int) -> Iterator[str]:
     yield "SET unique_checks = 0"
     yield (
         "INSERT INTO relay_event (id, uuid, account_id, type, occurred_at, created_at, data, uid, uid_digest, channels,"
-        " tags) SELECT seq, CONCAT('00000000-0000-7000-8000-', LPAD(seq, 12, '0')), 1, type, at, at,"
+        " tags) SELECT seq, CONCAT('00000000-0000-7000-8000-', LPAD(seq, 12, '0')),"
+        f" {account_id}, type, at, at,"
         " JSON_OBJECT('order_id', seq), IF(seq <= 100, CONCAT('e', seq), NULL),"
-        f" IF(seq <= 100, SHA2(CONCAT('1:uid:e', seq), 256), NULL), JSON_ARRAY(channel), JSON_ARRAY(tag) FROM {drawn}"
+        f" IF(seq <= 100, SHA2(CONCAT('{account_id}:uid:e', seq), 256), NULL),"
+        f" JSON_ARRAY(channel), JSON_ARRAY(tag) FROM {drawn}"
     )
     for kind in ("channel", "tag"):
         yield (
             "INSERT INTO relay_event_label (event_id, digest, type, created_at)"
-            f" SELECT seq, SHA2(CONCAT('1:{kind}:', {kind}), 256), type, at FROM {drawn}"
+            f" SELECT seq, SHA2(CONCAT('{account_id}:{kind}:', {kind}), 256), type, at FROM {drawn}"
         )
     for endpoint, first_id, last in ((2, 0, RARE), (1, RARE, count)):
         yield (
-            "INSERT INTO relay_delivery (id, uuid, destination, source, reference, event_type, items, lane, write_back,"
+            "INSERT INTO relay_delivery (id, uuid, destination, source, reference, event_type, items, write_back,"
             " state, cause, detail, http_status, attempts, replays, created_at, finished_at)"
             f" SELECT {first_id} + seq, CONCAT('0000000{endpoint}-0000-7000-8000-', LPAD(seq, 12, '0')),"
-            f" 'endpoint:{endpoint}', 'events', seq, type, 1, 0, 0, state, IF(state = 'delivered', '', 'server_error'),"
+            f" 'endpoint:{endpoint}', 'events', seq, type, 1, 0, state, IF(state = 'delivered', '', 'server_error'),"
             " '', IF(state = 'delivered', 200, 500), 1, 0, at, IF(state = 'pending', NULL, at)"
             f" FROM {drawn} WHERE seq <= {last}"
         )
@@ -118,6 +121,19 @@ def filling(count: int) -> Iterator[str]:
     yield "ANALYZE TABLE relay_event, relay_event_label, relay_delivery, relay_attempt, relay_queue"
 
 
+def session_with(key: str) -> requests.Session:
+    session = requests.Session()
+    session.trust_env = False
+    session.headers["Authorization"] = f"Bearer {key}"
+    return session
+
+
+def start_site(stack: ExitStack) -> Site:
+    binary = find_mariadb() or sys.exit("This needs MariaDB and mysqlclient.")
+    memory = ("--innodb-buffer-pool-size=1G", "--innodb-log-file-size=512M")
+    return stack.enter_context(closing(Site(binary, server_options=memory, ALLOWED_HOSTS="127.0.0.1")))
+
+
 class Installation:
     """A database with this many messages, and a web process on it. No worker runs, so nothing is sent."""
 
@@ -127,18 +143,17 @@ class Installation:
         relay = Relay(site.folder, DATABASE_URL=site.server.url(database))
         stack.callback(relay.close)
         relay.run("migrate", timeout=600).check_returncode()
-        key = json.loads(relay.run("relay_platform_key", "--manage").stdout)["api_key"]
-        web = relay.spawn("-m", "gunicorn", "--bind", f"127.0.0.1:{port}", "relayproject.wsgi")
-        stack.callback(web.wait)
-        stack.callback(web.terminate)
-        self._url, self._session = f"http://127.0.0.1:{port}/api/v1", requests.Session()
-        self._session.trust_env = False
-        self._session.headers["Authorization"] = f"Bearer {key}"
+        self.key = json.loads(relay.run("relay_platform_key", "--manage").stdout)["api_key"]
+        self.web = relay.spawn("-m", "gunicorn", "--bind", f"127.0.0.1:{port}", *GUNICORN, "relayproject.wsgi")
+        stack.callback(self.web.wait)
+        stack.callback(self.web.terminate)
+        self.origin, self._session = f"http://127.0.0.1:{port}", session_with(self.key)
+        self._url = f"{self.origin}/api/v1"
         wait_until(self._is_healthy)
-        self._call("POST", "/app", {"name": "Acme", "uid": "acme"})
+        account_id = self.call("POST", "/app", {"name": "Acme", "uid": "acme"}).json()["accountId"]
         for uid in ("main", "quiet"):
-            self._call("POST", "/app/acme/endpoint", {"url": "https://127.0.0.1/", "uid": uid})
-        site.server.run(f"USE {database}", *filling(count))
+            self.call("POST", "/app/acme/endpoint", {"url": "https://127.0.0.1/", "uid": uid})
+        site.server.run(f"USE {database}", *filling(count, account_id))
         middle = int((START + SPAN / 2).timestamp()) * 10**6
         self._values = {
             "middle": f"{middle}_{count // 2}",
@@ -149,10 +164,10 @@ class Installation:
     def get(self, path: str) -> tuple[float, int]:
         """Returns the milliseconds that the request took, and the number of items on its page."""
         started = perf_counter()
-        response = self._call("GET", path.format_map(self._values))
+        response = self.call("GET", path.format_map(self._values))
         return (perf_counter() - started) * 1000, len(response.json().get("data", ()))
 
-    def _call(self, method: str, path: str, body: dict[str, str] | None = None) -> requests.Response:
+    def call(self, method: str, path: str, body: object = None) -> requests.Response:
         response = self._session.request(method, self._url + path, json=body, timeout=120)
         if not response.ok:
             sys.exit(f"{method} {path} answered {response.status_code}: {response.text}")
@@ -186,11 +201,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.messages <= SMALL or options.repeats < 1:
         parser.error(f"--messages must be more than {SMALL}, and --repeats at least 1")
-    binary = find_mariadb() or sys.exit("This needs MariaDB and mysqlclient.")
-    memory = ("--innodb-buffer-pool-size=1G", "--innodb-log-file-size=512M")
     with ExitStack() as stack:
-        site = Site(binary, server_options=memory, ALLOWED_HOSTS="127.0.0.1")
-        stack.callback(site.close)
+        site = start_site(stack)
         passed = compare(Installation(site, SMALL, stack), Installation(site, options.messages, stack), options.repeats)
     sys.exit(0 if passed else 1)
 

@@ -44,11 +44,12 @@ def start_gunicorn(relay, module):
 def add_customers():
     """Returns a platform key, and an event for each account."""
     from relay.endpoints.accounts import keys
-    from relay.endpoints.models import Account, ApiKey, Endpoint
+    from relay.endpoints.accounts import registry as account_registry
+    from relay.endpoints.models import ApiKey, Endpoint
     from relay.endpoints.subscriptions import catalogue, registry
 
     catalogue.add({"order.paid": ""})
-    accounts = [Account.objects.create(name=f"Shop {number}") for number in range(ACCOUNTS)]
+    accounts = [account_registry.create({"name": f"Shop {number}"}) for number in range(ACCOUNTS)]
     for account in accounts:
         registry.register(Endpoint(account=account, url="https://127.0.0.1/", events=["*"]))
     return keys.issue(ApiKey()), [{"account_id": each.pk, "type": "order.paid", "data": DATA} for each in accounts]
@@ -103,9 +104,7 @@ def run(site, options):
     singles = [http_request("/v1/events", key, event) for event in events]
     batches = [http_request("/v1/events/batch", key, {"events": events * (BATCH_EVENTS // ACCOUNTS)})]
     message, header = {"eventType": "order.paid", "payload": DATA}, f"Idempotency-Key: {NEW_KEY}\r\n"
-    paths = [
-        f"/api/v1/app/{event['account_id']}/msg?with_content=false" for event in events
-    ]  # ids are the default uids
+    paths = [f"/api/v1/app/app_{event['account_id']}/msg?with_content=false" for event in events]
     messages = [http_request(path, key, message, header) for path in paths]
     relay, rates = Relay(site.folder, ALLOWED_HOSTS="127.0.0.1"), defaultdict(list)
     try:

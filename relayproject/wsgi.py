@@ -9,6 +9,9 @@ from relayproject.cli import load_settings
 # On any other status, gunicorn would start the process again for ever.
 _APP_FAILED_TO_LOAD = 4
 
+# After each statement, a thread waits this long for one that is building a long page. The default is 5 ms.
+sys.setswitchinterval(0.0001)
+
 try:
     load_settings()
     application = get_wsgi_application()

@@ -98,7 +98,8 @@ class Routes(Router):
                     returned = view(request, **arguments)
                     return _reply(request, returned, next(iter(responses)))
 
-                reply = self.run_once(request, act) if method == "POST" and stores_reply else act()
+                with limits.turn_to_read(request.caller, method):
+                    reply = self.run_once(request, act) if method == "POST" and stores_reply else act()
                 response = HttpResponse(reply.content, status=reply.status, content_type="application/json")
                 if not reply.content:
                     del response["Content-Type"]

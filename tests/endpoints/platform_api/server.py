@@ -9,7 +9,7 @@ from django.urls import resolve
 from relay.endpoints.platform_api.root import api
 from tests.support.waiting import unused_port, wait_until
 
-_OURS = re.compile(r"/key\b|}/health|/failing-endpoint|PATCH .*/operational-webhook/")
+_OURS = re.compile(r"/key\b|/usage|}/health|/failing-endpoint|PATCH .*/operational-webhook/")
 
 
 class Server:

@@ -74,6 +74,28 @@ assert.notEqual((await endpoint.getSecret("acme", "main")).key, SECRET);
 await endpoint.sendExample("acme", "main", { eventType: "invoice.paid" });
 await until(stats, (counts) => counts.success === 3);
 
+const last = await message.create("acme", { eventType: "order.paid", eventId: "orders/7", payload: { step: "missed" } });
+assert.equal((await message.get("acme", "orders/7")).id, last.id);
+const page = (iterator) => message.list("acme", { limit: 2, iterator });
+const newer = await page();
+const older = await page(newer.iterator);
+assert.deepEqual([...newer.data, ...older.data], (await message.list("acme")).data);
+assert.deepEqual((await page(older.prevIterator)).data, newer.data);
+
+await endpoint.patch("acme", "main", { [types]: ["order.paid"] });
+await endpoint.replayMissing("acme", "main", { since: new Date(Date.now() - 3_600_000) });
+await until(stats, (counts) => counts.success === 4);
+
+const listeners = svix.operationalWebhook.endpoint;
+const listener = await listeners.create({ url: RECEIVER_URL, uid: "ops", secret: SECRET });
+await listeners[put]("ops", { url: RECEIVER_URL, [types]: ["endpoint.disabled"] });
+assert.deepEqual((await listeners.list()).data, [await listeners.get(listener.id)]);
+await listeners[putHeaders]("ops", { headers: { Authorization: "a" } });
+assert.deepEqual((await listeners.getHeaders("ops")).sensitive, ["Authorization"]);
+await listeners.rotateSecret("ops", {});
+assert.notEqual((await listeners.getSecret("ops")).key, SECRET);
+await listeners.delete("ops");
+
 const customer = connect((await authentication.appPortalAccess("acme", {})).token);
 assert.equal((await customer.endpoint.list("acme")).data.length, 1);
 await customer.authentication.logout();

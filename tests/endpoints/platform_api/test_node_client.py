@@ -26,7 +26,8 @@ def test_every_operation(server, platform, receiver, node_folder, package):
 
     script = Path(__file__).with_name("svix_client.mjs").read_text()
     run(script, SERVER_URL=server.url, PLATFORM_KEY=platform.key, RECEIVER_URL=receiver.url())
-    assert [request.json["step"] for request in receiver.requests] == ["first", "first", "recovered", "example"]
+    steps = [request.json["step"] for request in receiver.requests]
+    assert steps == ["first", "first", "recovered", "example", "missed"]
     arrived = [{"body": request.body.decode(), "headers": dict(request.headers)} for request in receiver.requests]
     run(VERIFY, REQUESTS=json.dumps(arrived))
     assert server.operations_not_used() == set()

@@ -47,6 +47,8 @@ def test_every_operation(server, platform, receiver):
     rotate_and_send_example(svix, receiver)
     use_portal_tokens(svix, server)
     hear_operational_webhooks(svix, receiver)
+    page_both_ways(svix)
+    send_past_events(svix, receiver)
 
     svix.message.expunge_content("acme", message.id)
     assert svix.message.get("acme", message.id, sdk.MessageGetOptions(with_content=True)).payload == {"expired": True}
@@ -166,6 +168,26 @@ def rotate_and_send_example(svix, receiver):
     verify(SECRET, request)
     with pytest.raises(WebhookVerificationError):
         verify(second, request)
+
+
+def page_both_ways(svix):
+    def page(iterator=None):
+        return svix.message.list("acme", sdk.MessageListOptions(limit=2, iterator=iterator))
+
+    svix.message.create("acme", models.MessageIn(event_type="order.paid", payload={}, event_id="orders/7"))
+    first = page()
+    second = page(first.iterator)
+    assert first.data[0].id == svix.message.get("acme", "orders/7").id
+    assert [*first.data, *second.data] == svix.message.list("acme").data[:4]
+    assert page(second.prev_iterator).data == first.data
+
+
+def send_past_events(svix, receiver):
+    svix.endpoint.create("acme", models.EndpointIn(url=receiver.url("/late"), uid="late", event_types=["order.paid"]))
+    svix.endpoint.replay_missing("acme", "late", models.ReplayIn(since=datetime.now(UTC) - timedelta(hours=1)))
+    (request,) = wait_until(lambda: receiver.to("/late"))
+    assert request.headers["svix-id"] == svix.message.get("acme", "orders/7").id
+    svix.endpoint.delete("acme", "late")
 
 
 def use_portal_tokens(svix, server):

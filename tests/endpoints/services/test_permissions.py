@@ -35,6 +35,7 @@ OPERATORS = [("Viewer",), ("Support",), ("Operator",), ("Operator", "view_body",
 
 # The first pattern that is found in "METHOD path" names a route's operation. A new route must be in here.
 ROUTES = {
+    "/operational-webhook/": Operation.MANAGE_OPERATIONAL,
     "POST (/v1/events|.*/msg$)": Operation.PUBLISH,
     "DELETE .*/content$": Operation.DELETE_CONTENT,
     "/secret$": Operation.READ_SECRET,
@@ -42,9 +43,10 @@ ROUTES = {
     "/(test|send-example)$": Operation.SEND_TEST,
     "/(retry|resend)$": Operation.RESEND,
     "/(recover|replay-missing)$": Operation.RECOVER,
-    "{app}/usage$": Operation.READ_USAGE,
+    "/failing-endpoint$": Operation.LIST_FAILING_ENDPOINTS,
+    "( /v1|{app})/usage$": Operation.READ_USAGE,
     "/usage$": Operation.LIST_USAGE,
-    "GET .*/(deliveries|messages|msg|attempt|stats)": Operation.READ_LOG,
+    "GET .*/(deliveries|messages|msg|attempt|stats|health)": Operation.READ_LOG,
     "GET .*/(event-type|webhooks/events)": Operation.READ_EVENT_TYPES,
     "POST .*/event-type": Operation.ADD_EVENT_TYPE,
     "DELETE .*/event-type": Operation.DELETE_EVENT_TYPE,
@@ -135,7 +137,7 @@ def check_apis(caller, tenant, capabilities, *, for_v1):
         if path in NOT_IN_THE_TABLE:
             continue
         operation = next(ROUTES[pattern] for pattern in ROUTES if re.search(pattern, f"{method} {path}"))
-        is_for_accounts = path.startswith(("/v1/webhooks", "/api/v1/messages", "/v1/events"))
+        is_for_accounts = path.startswith(("/v1/", "/api/v1/messages"))
         if is_for_accounts and not for_v1 and operation.capability not in capabilities & {Capability.PUBLISH}:
             assert response.status_code in (401, 403), (method, path)
         elif operation == Operation.ISSUE_KEY and Capability.PLATFORM not in capabilities:

@@ -100,7 +100,8 @@ def _respond(request: Request, needed: Operation, methods: tuple[str, ...], view
         return HttpResponseNotAllowed(methods)
     try:
         limits.count_call(caller)
-        return once.run(request, caller.authorize(needed).identity, view, request.path)
+        with limits.turn_to_read(caller, request.method):
+            return once.run(request, caller.authorize(needed).identity, view, request.path)
     except (ObjectDoesNotExist, Http404):
         return _refuse(request, 404, _("Not found"), _("It may have been deleted, or the address may be wrong."))
     except Refusal as refusal:
