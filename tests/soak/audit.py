@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from tests.soak import copies
 from tests.soak.traffic import DEAD, OFF
 from tests.support.host import CALLBACKS, DELIVERED, FAILED, FRIEND_INFO, SKIPPED, TAGS
 from tests.support.site import SECRET
@@ -11,6 +12,7 @@ _NUMBER = {
     TAGS: "tag_id",
     FRIEND_INFO: "friend_information_setting_id",
 }
+_OWN_BOTS = f"WHERE bot_id < {copies.BOTS[0]}"
 _EVENT_TYPE = {CALLBACKS: "message", TAGS: "tag", FRIEND_INFO: "friend_info"}
 
 
@@ -18,7 +20,7 @@ def audit(host, requests, is_forgotten):
     """Returns some counts, and the problems, each of which should be 0."""
     key, flag = {}, {}
     for table, number in _NUMBER.items():
-        for n, bot, pk, status in host.sql(f"SELECT {number}, bot_id, id, status_sync FROM {table}"):
+        for n, bot, pk, status in host.sql(f"SELECT {number}, bot_id, id, status_sync FROM {table} {_OWN_BOTS}"):
             key[n], flag[n] = (bot, 1 if table == CALLBACKS else 2, pk, _EVENT_TYPE[table]), status
     carried, ids_of, bodies = {}, defaultdict(set), defaultdict(set)
     remembered_ids_of, applied, applied_ids = defaultdict(set), set(), set()
@@ -35,7 +37,7 @@ def audit(host, requests, is_forgotten):
             applied_ids.add(request.delivery_id)
             applied.update(numbers)
     failed = {key[numbers[0]] for numbers in carried.values() if flag[numbers[0]] == FAILED}
-    errors = Counter(error[:4] for error in host.errors())
+    errors = Counter(error[:4] for error in host.errors() if error[0] not in copies.BOTS)
     by_counter = Counter(error[:2] for error in errors)
     counters = {1: "consecutive_failure_count", 2: "notify_consecutive_failure_count"}
     # On a machine too busy to finish a handshake in time, a delivery can fail without the receiver seeing it.

@@ -11,7 +11,7 @@ from relay.delivery import clock
 from relay.delivery.health import timeline
 from relay.delivery.models import Attempt, Delivery
 from tests.operations.outages import reconfigured
-from tests.soak import traffic
+from tests.soak import copies, traffic
 from tests.soak.audit import audit
 from tests.soak.endpoints import PATH_PREFIX, App
 from tests.soak.faults import LAYOUTS, SETTINGS, make_faults
@@ -35,15 +35,17 @@ def run(site, folder, rows, seconds, seed, layout_name="one"):
         closing(Relay(folder, RELAY_ALLOWED_PORTS=str(receiver.port), **timing)) as relay,
         _moved_to(layout.urls, relay),
         closing(App(relay, receiver)) as app,
-        ThreadPoolExecutor(WRITERS + 2) as threads,
+        ThreadPoolExecutor(WRITERS + 3) as threads,
     ):
         host, receiver.default = Host(), answers
         traffic.add_bots(host, receiver)
+        customers = copies.Copies(host, receiver, seed)
         each_writer = rows * (1 - SHARE_OF_OUTBOX - SHARE_OF_API) / WRITERS
         writers = [
             *(threads.submit(traffic.write, host, each_writer, seconds, seed + n, numbers) for n in range(WRITERS)),
             threads.submit(app.write, app.through_outbox, rows * SHARE_OF_OUTBOX, seconds, seed, numbers),
             threads.submit(app.write, app.through_api, rows * SHARE_OF_API, seconds, seed, numbers),
+            threads.submit(customers.write, seconds),
         ]
         faults = make_faults(layout, relay, random.Random(seed), seconds)
         for writer in writers:
@@ -59,14 +61,17 @@ def run(site, folder, rows, seconds, seed, layout_name="one"):
             """Whether the database may have lost its record of the request."""
             return any(start <= request.at <= end + _CLAIM_SECONDS for start, end in layout.lost_periods)
 
-        to_bots = [request for request in list(receiver.requests) if not request.target.startswith(PATH_PREFIX)]
+        copy_counts, copy_problems = customers.audit(relay)
+        others = (PATH_PREFIX, copies.PATH_PREFIX)
+        to_bots = [request for request in list(receiver.requests) if not request.target.startswith(others)]
         counts, problems = audit(host, to_bots, is_forgotten)
         app_counts, app_problems = app.audit(is_forgotten)
-        _explain_unseen({request.delivery_id for request in to_bots})
+        _explain_unseen({request.delivery_id for request in list(receiver.requests)})
         problems["false alarms of lost commits"] = int(bool(timeline.open_loss()) and not layout.lost_periods)
         problems["workers that ended by themselves"] = sum(p.poll() not in (None, -9) for p in relay.processes)
         problems["tracebacks in the log"] = relay.log.count("Traceback")
-    return _describe(faults, receiver.requests) | counts | app_counts, problems | app_problems
+    counts |= app_counts | copy_counts
+    return _describe(faults, receiver.requests) | counts, problems | app_problems | copy_problems
 
 
 @contextmanager

@@ -194,7 +194,7 @@ class Channel(ABC):
         """Raises `ImproperlyConfigured` if the channel cannot work as it is set up."""
 
     def before_sending(self) -> None:  # noqa: B027
-        """Is called before a worker's first claim. The database may have been restored since the last one."""
+        """Is called before a worker's first claim on a new connection. The database may have gone back in time."""
 
     def settled(self, outcomes: Sequence[Outcome]) -> None:  # noqa: B027
         """Is told of attempts exactly once, in the transaction that settles them."""

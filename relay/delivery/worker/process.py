@@ -15,7 +15,7 @@ from time import monotonic, sleep
 from typing import Any
 
 from django.conf import settings
-from django.db import Error, OperationalError, connections
+from django.db import Error, OperationalError, connection, connections
 
 from relay.delivery import clock, network
 from relay.delivery.health import stalls
@@ -55,6 +55,7 @@ class Process:
         self._channels, self._alert, self._drain = channels, alert, drain
         self._signals = 0
         self._claiming = True
+        self._prepared_connections: dict[Dispatcher, object] = {}
         self._prepared_at = clock.now()
         self._client = network.client()
         self._errors = LoopErrors()
@@ -129,7 +130,6 @@ class Process:
                 stalls.dispatch_job(channel.name),
                 partial(self._dispatch_step, dispatcher),
                 _SLOW_POLL,
-                checks=[*checks, cache(channel.before_sending)],
                 wakeup=dispatcher.wakeup,
                 next_step_at=dispatcher.next_step_at,
             )
@@ -174,9 +174,18 @@ class Process:
 
     def _dispatch_step(self, dispatcher: Dispatcher) -> bool:
         if self._claiming:
+            self._prepare_sending(dispatcher)
             return dispatcher.step()
         dispatcher.settle()
         return False
+
+    def _prepare_sending(self, dispatcher: Dispatcher) -> None:
+        """Calls `Channel.before_sending` for each new connection, since that may lead to a database that went back."""
+        connection.ensure_connection()
+        if self._prepared_connections.get(dispatcher) is not connection.connection:
+            dispatcher.settle()  # results must not wait for a database that only the channel needs
+            dispatcher.channel.before_sending()
+            self._prepared_connections[dispatcher] = connection.connection
 
     def _write_back_step(self, reporter: Reporter, channel: Channel, stage: int) -> bool:
         more = reporter.step()

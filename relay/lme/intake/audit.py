@@ -16,6 +16,7 @@ from django.db import IntegrityError
 from relay.delivery import clock, sql
 from relay.delivery.catch_up import ledger
 from relay.delivery.causes import Cause
+from relay.delivery.health import timeline
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.integration.routes import Drop
 from relay.delivery.models import Delivery, Queued, State, Unreported
@@ -40,6 +41,7 @@ _PAGE = 2000
 _QUEUED_PER_PAGE = 200
 # A row that the host has not finished holds the audit's position back for this long.
 _PROCESSING_TIME = timedelta(minutes=1)
+_FAILOVER_TIME = timedelta(minutes=5)
 _ENDS = {
     Flag.DELIVERED: Drop(State.DELIVERED, "", KNOWN_BY_FLAG),
     Flag.FAILED: Drop(State.FAILED, Cause.LOST, KNOWN_BY_FLAG),
@@ -146,8 +148,16 @@ class Audit:
         if lost := fingerprints.keys() - finished:
             links.remove(self._table, {pk: known[pk] for pk in lost if pk in known})
             links.remove_dangling(self._table, lost)
+            self._report_loss(lost - known.keys())
             self._take_again(lost)
         return bool(fingerprints)
+
+    def _report_loss(self, ids: Collection[int]) -> None:
+        """Tells operators of a failover that lost too little for the workers' heartbeats to show it."""
+        times = self._table.select_by_id("CAST(created_at AS CHAR)", ids)
+        recent = [time for (text,) in times if (time := wall_clock.read(text)) and time > clock.now() - _FAILOVER_TIME]
+        if recent and not timeline.open_loss():
+            timeline.note_loss(min(recent))
 
     def _take_again(self, ids: Collection[int]) -> None:
         """A row that is older than our records may have been sent long ago, so an operator decides about it."""

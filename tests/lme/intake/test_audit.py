@@ -6,6 +6,7 @@ import pytest
 from django.db import connection, transaction
 
 from relay.delivery import sql
+from relay.delivery.health import timeline
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery, Queued
 from relay.lme.intake import audit
@@ -53,6 +54,7 @@ def test_lost_rows_are_taken_again_under_their_ids(host, receiver, engine, opera
     assert "has lost its delivery" in words(operator.get(f"{BOTS}trace/", {"bot": 1}))
     engine.run()
     assert host.flags() == [DELIVERED] * 5
+    assert timeline.open_loss()
     assert (len(receiver.requests), len({(each.delivery_id, each.body) for each in receiver.requests})) == (10, 5)
 
 
