@@ -145,6 +145,7 @@ class LmeChannel(BotChannel):
         for source in self.sources:
             if source.audit and source.baseline_guard.is_open():
                 source.audit.run_whole_pass()
+        resyncs.cancel_after_loss()
 
     def route(self, target: bot_settings.Target) -> Route | Hold:
         try:

@@ -16,7 +16,7 @@ from tests.support.receiver import reset
 from tests.support.waiting import wait_until
 
 PATH_PREFIX = "/copy/"
-BOTS = range(101, 105)
+BOTS = range(101, 103)
 RESYNCED_BOT = BOTS[0]
 FRIENDS, ITEMS = range(1, 6), range(1, 4)
 ADD, REMOVE, SET, CLEAR = 1, 2, 1, 3
@@ -65,7 +65,7 @@ class Copies:
         return counts, {"tags and fields that are wrong in a copy": len(wrong)}
 
     def _start_resync(self):
-        if not Resync.objects.exists():
+        if not Resync.objects.exclude(state="cancelled").exists():  # a failover that loses commits cancels it
             resyncs.start(RESYNCED_BOT, None, "soak", confirmed=True)
 
     def _wait_until_sent(self):

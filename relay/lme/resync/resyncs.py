@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from relay import languages
 from relay.delivery import clock, sql
+from relay.delivery.health import timeline
 from relay.delivery.integration.channel import Job
 from relay.delivery.models import Queued
 from relay.delivery.queue import controls
@@ -29,6 +30,7 @@ COUNT_LIFETIME = timedelta(hours=1)
 _REQUESTS_QUEUED = 4
 _POLL = timedelta(seconds=0.5)
 _FRIENDS_PER_PURGE = 500
+_WENT_BACK = gettext_noop("The relay's database went back in time")
 _NOT_CONFIRMED = gettext_noop("Nobody confirmed it within an hour")
 
 
@@ -81,6 +83,13 @@ def cancel(pk: int, reason: str = "") -> bool:
     return True
 
 
+def cancel_after_loss() -> None:
+    """Cancels the resyncs from before a restore. They do not know what was sent since, and could undo it."""
+    if loss := timeline.open_loss():
+        for pk in Resync.objects.filter(finished_at=None, created_at__lt=loss[1]).values_list("pk", flat=True):
+            cancel(pk, _WENT_BACK)
+
+
 def share_read(resync: Resync) -> float:
     """Returns how much of the history tables the count has read, from 0 to 1."""
     if resync.state != State.COUNTING:
@@ -96,7 +105,11 @@ def job() -> Job:
 def advance_all() -> bool:
     """Gives each unfinished resync one step. Returns True if there is more to do at once."""
     started, moved = monotonic(), False
-    for resync in Resync.objects.filter(finished_at=None).order_by("pk"):
+    unfinished = Resync.objects.filter(finished_at=None).order_by("pk")
+    if not unfinished.exists():
+        return False
+    cancel_after_loss()
+    for resync in unfinished:
         if resync.state == State.COUNTING:
             _count_step(resync.pk)
             moved = True

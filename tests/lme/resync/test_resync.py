@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.core.management import CommandError
 
+from relay.delivery.health import timeline
 from relay.delivery.models import Delivery, Queued
 from relay.delivery.queue import controls
 from relay.lme.events import payload
@@ -148,6 +149,15 @@ def test_switching_the_channel_off_cancels_it(host, receiver, engine):
     host.change(1, notify_is_enabled=0)
     finish(engine)
     assert list(Resync.objects.values_list("state", "reason")) == [("cancelled", "The channel is off")]
+
+
+def test_a_restore_cancels_it(host, receiver, engine, clock):
+    host.add_tags(1, **OLD)
+    run("relay_resync", "--bot", "1", "--yes")
+    engine.run_jobs()
+    timeline.note_loss(clock())
+    finish(engine)
+    assert (Resync.objects.get().state, receiver.requests) == ("cancelled", [])
 
 
 def test_what_cannot_start_says_why_and_a_no_sends_nothing(host, receiver, engine, monkeypatch):
