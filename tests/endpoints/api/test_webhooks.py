@@ -8,7 +8,7 @@ from relay.endpoints.api.root import api
 from relay.endpoints.models import ApiKey, Endpoint
 from tests.endpoints.app import Caller, together
 
-BODIES = {"PATCH": {"enabled": False}, "recover": {"since": "2020-01-01"}}
+BODIES = {"replay-missing": {"since": "2026-01-01"}, "PATCH": {"enabled": False}, "recover": {"since": "2020-01-01"}}
 
 
 def operations(endpoint, delivery):
