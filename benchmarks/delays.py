@@ -11,7 +11,7 @@ from benchmarks.nginx import FIRST_TIMED_NUMBER
 from benchmarks.traffic import OUTBOX
 from relay.delivery import clock, sql
 from relay.delivery.models import Delivery
-from relay.delivery.queue import outages
+from relay.delivery.records import outages
 from relay.endpoints.models import Account, Endpoint
 from relay.endpoints.subscriptions import registry
 from tests.support.host import CALLBACKS

@@ -18,8 +18,8 @@ from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, Description, ReplayEnd, Report, Revision
 from relay.delivery.integration.routes import Drop, Hold, Message, Route, Verdict
 from relay.delivery.models import Delivery, State
-from relay.delivery.queue import bodies
 from relay.delivery.queue import reports as write_back_queue
+from relay.delivery.records import bodies
 from relay.delivery.replays.catching_up import Scheduler
 from relay.delivery.worker import binary_log
 from relay.lme import policies

@@ -6,7 +6,8 @@ from datetime import timedelta
 import pytest
 
 from relay.delivery.models import Attempt, Delivery, Queued, Worker
-from relay.delivery.queue import controls, throttles
+from relay.delivery.queue import controls
+from relay.delivery.records import throttles
 from tests.console.browsing import (
     BOTS,
     DELIVERIES,

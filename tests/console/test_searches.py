@@ -7,7 +7,7 @@ import pytest
 
 from relay import publish
 from relay.delivery.models import Attempt, Delivery, Queued
-from relay.delivery.queue import throttles
+from relay.delivery.records import throttles
 from relay.transport import mask
 from tests.console.browsing import DELIVERIES, REPLAYS, Page, agree, found, listed, log_in, words
 from tests.endpoints.platform_api.calls import Platform

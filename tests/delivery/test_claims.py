@@ -8,8 +8,9 @@ from relay.delivery.integration.registry import active_channels
 from relay.delivery.integration.routes import Route
 from relay.delivery.models import Attempt, Delivery
 from relay.delivery.policy import Policy
-from relay.delivery.queue import claims, controls, due, throttles
+from relay.delivery.queue import claims, controls, due
 from relay.delivery.queue.settle import Sent, settle
+from relay.delivery.records import throttles
 from relay.delivery.scheduling.limits import serving_order
 from relay.transport import Result
 from tests.support.host import DELIVERED, FAILED, TAKEN, numbered

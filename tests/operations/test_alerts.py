@@ -5,7 +5,7 @@ from django.utils.translation import trans_real
 
 from relay.delivery import clock as time_source
 from relay.delivery.models import Worker
-from relay.delivery.queue import outages
+from relay.delivery.records import outages
 from relay.operations import alerts, retention
 from tests.operations.history import add_deliveries, add_refused_outbox_row, add_worker
 from tests.operations.outages import down

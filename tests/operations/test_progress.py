@@ -8,7 +8,8 @@ from django.db import OperationalError
 from relay.delivery import network
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Queued
-from relay.delivery.queue import claims, controls, throttles
+from relay.delivery.queue import claims, controls
+from relay.delivery.records import throttles
 from relay.delivery.worker import loops, progress
 from relay.delivery.worker.dispatcher import Dispatcher
 from relay.delivery.worker.heartbeat import Heartbeat

@@ -19,7 +19,8 @@ from relay.console.frame.pages import Pages, key_in_address
 from relay.console.frame.responses import database_down, show
 from relay.delivery.integration.registry import active_sources
 from relay.delivery.models import Attempt, Delivery, Unreported
-from relay.delivery.queue import bodies, controls, first_attempts
+from relay.delivery.queue import controls
+from relay.delivery.records import bodies, first_attempts
 from relay.operations import delivery_search, explanations
 from relay.operations.delivery_search import WINDOW
 from relay.operations.paging import Search

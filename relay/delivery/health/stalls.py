@@ -9,7 +9,8 @@ from relay.delivery.health import database_faults
 from relay.delivery.health.database_faults import DatabaseFault
 from relay.delivery.integration.channel import channel_of
 from relay.delivery.models import Queued, Throttle
-from relay.delivery.queue import due, throttles
+from relay.delivery.queue import due
+from relay.delivery.records import throttles
 from relay.reasons import gettext_noop
 
 STALLED_AFTER = timedelta(seconds=30)

@@ -17,7 +17,8 @@ from relay.delivery.models import (
     Throttle,
     Unreported,
 )
-from relay.delivery.queue import bodies, ordering
+from relay.delivery.queue import ordering
+from relay.delivery.records import bodies
 
 _BATCH = 200
 

@@ -74,7 +74,7 @@ class Delivery(models.Model):
 class Body(models.Model):
     """The bytes that a delivery sends. They are stored apart, so that lists and updates never touch them.
 
-    A delivery that could not be built has none, and one may share another's. `relay.delivery.queue.bodies` finds them.
+    A delivery that could not be built has none, and one may share another's. `records.bodies` finds them.
     """
 
     delivery = models.OneToOneField(Delivery, models.DO_NOTHING, primary_key=True, db_constraint=False)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from relay.delivery import sql
 from relay.delivery.models import Delivery
-from relay.delivery.queue import bodies, keys
+from relay.delivery.queue import keys
+from relay.delivery.records import bodies
 
 _KEY_BYTES_READ = 256 * 1024
 """For each destination. In a deeper backlog, events may be packed with others that wait. Their order still holds."""

@@ -14,7 +14,7 @@ from relay.delivery.models import Lane, State
 from relay.delivery.models.history import DETAIL_LENGTH
 from relay.delivery.queue import ordering
 from relay.delivery.queue.claims import Claim
-from relay.delivery.queue.stats import StatsBuffer
+from relay.delivery.records.stats import StatsBuffer
 
 _TIME_SLOTS_PER_SECOND = 20
 _DELIVERED = State.DELIVERED.value

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from relay.delivery import clock, sql
-from relay.delivery.queue import bodies
+from relay.delivery.records import bodies
 
 IN_FLIGHT = "(token IS NOT NULL AND due_at > %s)"
 """`Queued.is_in_flight` in SQL. Its parameter is the present time."""

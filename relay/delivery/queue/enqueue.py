@@ -12,9 +12,10 @@ from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Unbuildable, channel_of
 from relay.delivery.models import Lane, State
 from relay.delivery.models.history import DETAIL_LENGTH
-from relay.delivery.queue import announcements, bodies, keys
+from relay.delivery.queue import announcements, keys
 from relay.delivery.queue.announcements import DueLane, News
-from relay.delivery.queue.stats import StatsBuffer
+from relay.delivery.records import bodies
+from relay.delivery.records.stats import StatsBuffer
 
 _DELIVERY_COLUMNS = (
     "uuid, destination, source, reference, event_type, event_id, content_type, items, ordering_key, write_back,"

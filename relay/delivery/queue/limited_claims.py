@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from relay.delivery import clock, sql
 from relay.delivery.integration.routes import Route, Verdict
-from relay.delivery.queue import claims, due, ordering, throttles
-from relay.delivery.queue.throttles import Pace
+from relay.delivery.queue import claims, due, ordering
+from relay.delivery.records import throttles
+from relay.delivery.records.throttles import Pace
 from relay.delivery.scheduling import limits
 from relay.delivery.scheduling.limits import Candidate
 

@@ -6,8 +6,9 @@ from relay.delivery import sql
 from relay.delivery.catch_up import ledger
 from relay.delivery.integration.channel import Channel
 from relay.delivery.models import Delivery, Lane
-from relay.delivery.queue import bodies, claims, ordering
+from relay.delivery.queue import claims, ordering
 from relay.delivery.queue.claims import Claim
+from relay.delivery.records import bodies
 
 
 @sql.transaction

@@ -13,9 +13,10 @@ from relay.delivery.integration.channel import Channel, Outcome, number_of
 from relay.delivery.integration.routes import Drop, Hold, Route
 from relay.delivery.models import State
 from relay.delivery.models.history import DETAIL_LENGTH
-from relay.delivery.queue import claims, outages, throttles
+from relay.delivery.queue import claims
 from relay.delivery.queue.changes import AttemptRow, Changes, Ending
 from relay.delivery.queue.claims import Claim
+from relay.delivery.records import outages, throttles
 from relay.transport import Result
 
 HOLD_LIMIT = timedelta(days=30)

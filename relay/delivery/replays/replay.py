@@ -13,9 +13,10 @@ from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, Unbuildable, channel_of
 from relay.delivery.models import Body, Delivery, Lane, Queued, State, Unreported
-from relay.delivery.queue import announcements, bodies, first_attempts, keys
+from relay.delivery.queue import announcements, keys
 from relay.delivery.queue.announcements import News
-from relay.delivery.queue.stats import StatsBuffer
+from relay.delivery.records import bodies, first_attempts
+from relay.delivery.records.stats import StatsBuffer
 
 _BATCH = 500
 

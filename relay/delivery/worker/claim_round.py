@@ -10,10 +10,11 @@ from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Channel, number_of
 from relay.delivery.integration.routes import Drop, Route, Verdict
 from relay.delivery.models import State
-from relay.delivery.queue import claims, due, limited_claims, ordering, revisions, successors, throttles
+from relay.delivery.queue import claims, due, limited_claims, ordering, revisions, successors
 from relay.delivery.queue.announcements import DueLane
 from relay.delivery.queue.claims import Claim
 from relay.delivery.queue.settle import ClaimResult, Release, Sent
+from relay.delivery.records import throttles
 from relay.delivery.scheduling import limits
 from relay.delivery.scheduling.limits import Candidate
 from relay.delivery.scheduling.records import Answer, Grant, Slot

@@ -8,8 +8,8 @@ from time import monotonic
 from relay.delivery import sql
 from relay.delivery.integration.channel import Channel, number_of
 from relay.delivery.models import Lane
-from relay.delivery.queue import outages
 from relay.delivery.queue.announcements import DueLane, News
+from relay.delivery.records import outages
 from relay.delivery.scheduling import limits
 from relay.delivery.scheduling.priority_queue import PriorityQueue
 from relay.delivery.scheduling.scheduler import Scheduler

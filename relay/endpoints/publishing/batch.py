@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from relay.delivery import clock, sql
-from relay.delivery.queue.bodies import LARGEST_BODY
 from relay.delivery.queue.enqueue import new_uuids
+from relay.delivery.records.bodies import LARGEST_BODY
 from relay.endpoints.contracts import Event
 from relay.endpoints.errors import Invalid, Refusal, TooLarge, UnknownType
 from relay.endpoints.formats import raw_payloads

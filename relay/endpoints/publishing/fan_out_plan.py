@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
 from relay.delivery import sql
-from relay.delivery.queue.bodies import LARGEST_BODY
+from relay.delivery.records.bodies import LARGEST_BODY
 from relay.endpoints.contracts import Event, Member
 from relay.endpoints.errors import TooLarge
 from relay.endpoints.formats.exact_json import dumps, loads_stored

@@ -8,8 +8,8 @@ from django.db.models import Q
 
 from relay.delivery import clock, sql
 from relay.delivery.models import Delivery
-from relay.delivery.queue import bodies
 from relay.delivery.queue.enqueue import new_uuids
+from relay.delivery.records import bodies
 from relay.endpoints.contracts import Event, Member
 from relay.endpoints.errors import UnknownAccount
 from relay.endpoints.models import SOURCE, FanOutPart, PublishedEvent

@@ -10,7 +10,7 @@ from django.db.models import Count, Q
 from relay.delivery import clock
 from relay.delivery.index_hints import using_index
 from relay.delivery.models import Attempt, Delivery, Queued, State
-from relay.delivery.queue import throttles
+from relay.delivery.records import throttles
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import Endpoint
 from relay.endpoints.sending.advice import for_cause

@@ -12,7 +12,8 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from relay.delivery import clock, sql
-from relay.delivery.queue import controls, outages, throttles
+from relay.delivery.queue import controls
+from relay.delivery.records import outages, throttles
 from relay.delivery.replays import recovery
 from relay.endpoints import contracts, encryption
 from relay.endpoints.errors import Conflict

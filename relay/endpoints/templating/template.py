@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from django.utils.translation import gettext as _
 
 from relay.delivery.integration.channel import Unbuildable
-from relay.delivery.queue.bodies import LARGEST_BODY
+from relay.delivery.records.bodies import LARGEST_BODY
 from relay.endpoints.errors import Invalid
 from relay.endpoints.formats.exact_json import dumps, loads_stored
 from relay.endpoints.formats.values import quoted

@@ -6,7 +6,7 @@ from json.encoder import encode_basestring
 from typing import NamedTuple
 
 from relay.delivery.integration.channel import Unbuildable
-from relay.delivery.queue import bodies
+from relay.delivery.records import bodies
 from relay.lme.events.actions import RELATIVE_ACTIONS, TAG_ACTIONS, WITHOUT_VALUE
 from relay.reasons import Reason, gettext_noop
 

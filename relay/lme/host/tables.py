@@ -11,7 +11,7 @@ from django.db import connections
 
 from relay.delivery import sql
 from relay.delivery.integration.channel import Unbuildable
-from relay.delivery.queue import bodies
+from relay.delivery.records import bodies
 from relay.delivery.worker import binary_log
 from relay.lme.events import payload, subjects
 from relay.lme.events.actions import RELATIVE_ACTIONS

@@ -9,8 +9,9 @@ from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.models import Delivery, State
-from relay.delivery.queue import batches, bodies, enqueue
+from relay.delivery.queue import batches, enqueue
 from relay.delivery.queue.enqueue import NewDelivery
+from relay.delivery.records import bodies
 from relay.lme import links
 from relay.lme.events import payload, subjects
 from relay.lme.host import delivery_ids

@@ -9,7 +9,7 @@ from relay.delivery import sql
 from relay.delivery.catch_up import ledger
 from relay.delivery.integration.channel import Revision, number_of
 from relay.delivery.models import Delivery
-from relay.delivery.queue import bodies
+from relay.delivery.records import bodies
 from relay.lme.events import payload
 from relay.lme.host.tables import History
 from relay.lme.late import superseded

@@ -11,7 +11,8 @@ from django.test.utils import CaptureQueriesContext
 from relay.delivery.history import erasure
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Attempt, Delivery, Queued, State
-from relay.delivery.queue import bodies, claims, controls, due, ordering, successors
+from relay.delivery.queue import claims, controls, due, ordering, successors
+from relay.delivery.records import bodies
 from relay.delivery.replays.replay import replay
 from relay.delivery.worker import claim_round
 from tests.endpoints.app import App

@@ -6,8 +6,9 @@ import pytest
 
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Attempt, Body, Delivery
-from relay.delivery.queue import bodies, claims, first_attempts
+from relay.delivery.queue import claims
 from relay.delivery.queue.enqueue import NewDelivery, enqueue
+from relay.delivery.records import bodies, first_attempts
 from relay.delivery.replays.replay import replay
 
 

@@ -8,7 +8,7 @@ from django.db import OperationalError, connection, connections
 from relay.delivery import sql
 from relay.delivery.health import database_faults
 from relay.delivery.models import Worker
-from relay.delivery.queue import bodies
+from relay.delivery.records import bodies
 from tests.console.browsing import OVERVIEW, words
 from tests.e2e.moving.processes import start_hurried_worker
 from tests.endpoints.app import App

@@ -8,7 +8,8 @@ from django.test.utils import CaptureQueriesContext
 from svix.webhooks import Webhook
 
 from relay.delivery.models import Attempt, Queued
-from relay.delivery.queue import controls, outages
+from relay.delivery.queue import controls
+from relay.delivery.records import outages
 from relay.endpoints.models import Endpoint, PublishedEvent, ReportedOutage
 from relay.endpoints.sending import outages as outage_reports
 from relay.endpoints.subscriptions import registry

@@ -5,7 +5,7 @@ import pytest
 from relay.delivery import sql
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery
-from relay.delivery.queue import bodies
+from relay.delivery.records import bodies
 from relay.lme.events import payload
 from relay.lme.intake import source as source_module
 from relay.lme.intake.waiting_rows import BatchSizes

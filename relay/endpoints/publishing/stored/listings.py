@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from django.db.models import QuerySet
 
 from relay.delivery import clock, sql
-from relay.delivery.queue.bodies import LARGEST_BODY
+from relay.delivery.records.bodies import LARGEST_BODY
 from relay.endpoints.contracts import Listing
 from relay.endpoints.errors import TooLarge
 from relay.endpoints.formats.exact_json import dumps

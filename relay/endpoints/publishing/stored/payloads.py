@@ -14,7 +14,7 @@ from relay.delivery import sql
 from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.models import Delivery
-from relay.delivery.queue import bodies
+from relay.delivery.records import bodies
 from relay.endpoints.models import CHANNEL, SOURCE, PublishedEvent
 
 SIZE = Coalesce("data_size", Length("data"), output_field=IntegerField())

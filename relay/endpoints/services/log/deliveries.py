@@ -15,7 +15,8 @@ from relay.delivery.causes import ERROR_CODES, Cause, error_code
 from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Attempt, Delivery
-from relay.delivery.queue import bodies, ordering, throttles
+from relay.delivery.queue import ordering
+from relay.delivery.records import bodies, throttles
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import SOURCE, Endpoint, PublishedEvent
 from relay.endpoints.publishing.stored import stored_events

@@ -1,0 +1,1 @@
+"""What the engine stores beside the queue: bodies, totals, outages and the limits of destinations."""
