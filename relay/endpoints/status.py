@@ -12,7 +12,7 @@ from relay.delivery.integration.findings import Problem, Sample
 from relay.endpoints.models import Endpoint, OutboxRow
 from relay.endpoints.subscriptions.credentials import client_certificates
 from relay.operations.formatting import id_list
-from relay.operations.source_readings import UNSEEN_LIMIT
+from relay.operations.monitoring.source_readings import UNSEEN_LIMIT
 
 
 def warnings() -> Iterator[Problem]:

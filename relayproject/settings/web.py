@@ -41,7 +41,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
-    "relay.operations.probes.Middleware",
+    "relay.operations.monitoring.probes.Middleware",
     "django.middleware.security.SecurityMiddleware",
     "relay.endpoints.rest.shortcut.middleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",

@@ -7,7 +7,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from relay import tasks
 from relay.delivery.models import Counter, Worker
-from relay.operations import status
+from relay.operations.monitoring import status
 from tests.operations.history import add_deliveries, add_refused_outbox_row, add_worker, exhaust, publish_to, run
 from tests.operations.outages import down
 from tests.support.host import ago

@@ -23,8 +23,8 @@ from relay.delivery.queue import controls
 from relay.delivery.records import bodies, first_attempts
 from relay.operations import delivery_search, explanations
 from relay.operations.delivery_search import WINDOW
+from relay.operations.monitoring.source_readings import UNSEEN_LIMIT
 from relay.operations.paging import Search
-from relay.operations.source_readings import UNSEEN_LIMIT
 
 VIEW_BODY = "delivery.view_body"
 _BODY_BYTES_SHOWN = 100_000

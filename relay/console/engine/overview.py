@@ -13,8 +13,8 @@ from relay.console.frame.filters import PAGE_SIZE, Filter
 from relay.console.frame.responses import show
 from relay.delivery.integration.registry import active_integrations
 from relay.delivery.models import Pause, State
-from relay.operations import last_day, status
-from relay.operations.backlog import Held
+from relay.operations.monitoring import last_day, status
+from relay.operations.monitoring.backlog import Held
 from relay.operations.paging import Page, Position
 
 _COUNTED = 10_000

@@ -19,7 +19,7 @@ from relay.lme.host.bot_settings import ChannelColumns
 from relay.lme.models import BotSetting
 from relay.lme.models.host import MAIN
 from relay.operations import databases
-from relay.operations.source_readings import UNSEEN_LIMIT
+from relay.operations.monitoring.source_readings import UNSEEN_LIMIT
 
 _SKIPPED_AT_ONCE = 50_000
 

@@ -6,7 +6,8 @@ from django.core.management.base import BaseCommand, CommandError
 from relay.delivery import clock
 from relay.delivery.health import timeline
 from relay.delivery.worker import schema
-from relay.operations import health, parsing
+from relay.operations import parsing
+from relay.operations.monitoring import health
 
 
 class Command(BaseCommand):

@@ -9,9 +9,9 @@ from django.core.serializers.json import DjangoJSONEncoder
 
 from relay.delivery import clock
 from relay.delivery.worker import schema
-from relay.operations import last_day, status
-from relay.operations.backlog import Backlog
 from relay.operations.formatting import age
+from relay.operations.monitoring import last_day, status
+from relay.operations.monitoring.backlog import Backlog
 
 _WORKER_FIELDS = ("name", "channels", "started_at", "seen_at", "in_flight", "trouble", "fault")
 

@@ -12,7 +12,8 @@ from django.utils.translation import gettext as _
 
 from relay import languages
 from relay.delivery.health.stalls import Stall
-from relay.operations import databases, health, mail
+from relay.operations import databases, mail
+from relay.operations.monitoring import health
 
 logger = logging.getLogger(__name__)
 

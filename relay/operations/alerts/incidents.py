@@ -11,9 +11,10 @@ from relay import languages
 from relay.delivery import clock
 from relay.delivery.integration.findings import Problem
 from relay.models import Incident
-from relay.operations import mail, status
-from relay.operations.backlog import Backlog
+from relay.operations import mail
 from relay.operations.formatting import age
+from relay.operations.monitoring import status
+from relay.operations.monitoring.backlog import Backlog
 
 logger = logging.getLogger(__name__)
 

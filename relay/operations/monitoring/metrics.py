@@ -17,7 +17,7 @@ from relay.delivery.health import stalls, timeline
 from relay.delivery.health.stalls import Stall
 from relay.delivery.integration.registry import active_channels, active_integrations
 from relay.delivery.models import Counter, Outage, State, Unreported
-from relay.operations import backlog, health, status
+from relay.operations.monitoring import backlog, health, status
 
 _SUCCESS = "success"
 _HOST_SECONDS = 2  # a scrape must be answered within 3 s

@@ -17,8 +17,8 @@ from relay import languages
 from relay.delivery.health.database_faults import DatabaseFault, sentence
 from relay.delivery.health.stalls import Stall
 from relay.delivery.models import Worker
-from relay.operations import health
-from relay.operations.metrics import exposition
+from relay.operations.monitoring import health
+from relay.operations.monitoring.metrics import exposition
 
 logger = logging.getLogger(__name__)
 

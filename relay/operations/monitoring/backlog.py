@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.db.models import Count, Min
 
 from relay.delivery.models import Queued
-from relay.operations.source_readings import UNSEEN_LIMIT, Reading
+from relay.operations.monitoring.source_readings import UNSEEN_LIMIT, Reading
 
 
 class QueueSize(NamedTuple):

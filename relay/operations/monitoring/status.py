@@ -13,9 +13,10 @@ from relay.delivery.health.stalls import NO_WORKER, Stall
 from relay.delivery.integration.findings import Problem
 from relay.delivery.integration.registry import active_integrations, active_sources
 from relay.delivery.models import Pause, Worker
-from relay.operations import backlog, cluster, health
+from relay.operations import cluster
 from relay.operations.formatting import age
-from relay.operations.source_readings import SourceReadings
+from relay.operations.monitoring import backlog, health
+from relay.operations.monitoring.source_readings import SourceReadings
 
 # Alerts are checked once a minute, so this means at two checks in a row. A restart then sends no e-mail.
 _TWO_CHECKS = timedelta(seconds=30)

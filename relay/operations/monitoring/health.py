@@ -14,7 +14,7 @@ from relay.delivery.health.stalls import Stall
 from relay.delivery.integration.findings import Problem
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Worker
-from relay.operations.source_readings import Reading, SourceReadings
+from relay.operations.monitoring.source_readings import Reading, SourceReadings
 
 WEB_JOB = "web requests"
 _HOST_SECONDS = 2

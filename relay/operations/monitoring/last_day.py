@@ -11,7 +11,7 @@ from django.db.models import Max, Q, Sum
 from relay.delivery import clock
 from relay.delivery.causes import Cause
 from relay.delivery.models import Attempt, Delivery, State, Tally
-from relay.operations import backlog
+from relay.operations.monitoring import backlog
 
 HOUR = timedelta(hours=1)
 _WORST = slice(8)
