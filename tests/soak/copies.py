@@ -79,7 +79,7 @@ class Copies:
 
     def _receive(self, request):
         time.sleep(self._chance.uniform(0, 0.1))
-        outcome = self._chance.choices(["works", "fails", "loses its answer"], [5, 4, 1])[0]
+        outcome = self._chance.choices(["works", "fails", "loses its answer"], [4, 6, 1])[0]
         if self._are_failing and outcome == "fails":
             return request.reply(500)
         self._apply(request)

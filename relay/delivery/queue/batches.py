@@ -1,8 +1,12 @@
 """Lets a source pack many events into one delivery, and add to a delivery that no request has carried yet."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
+
+from django.db import connection
+from django.db.models import Max
 
 from relay.delivery import sql
 from relay.delivery.models import Delivery
@@ -11,6 +15,8 @@ from relay.delivery.records import bodies
 
 _KEY_BYTES_READ = 256 * 1024
 """For each destination. In a deeper backlog, events may be packed with others that wait. Their order still holds."""
+
+_thread = threading.local()
 
 
 class QueuedBatch(NamedTuple):
@@ -37,6 +43,7 @@ def newest(source: str, destinations: Collection[str], most_items: int) -> dict[
 
     Those that have room are locked, and cannot be claimed until the caller's transaction ends.
     """
+    last_before_connecting = _last_before_connecting()
     rows = sql.select(
         f"SELECT delivery_id, destination, LENGTH(key_set), is_open FROM {sql.by_index('relay_queue', 'queue_key')}"
         f" WHERE key_digest IN ({sql.numbers(map(keys.digest, destinations))}) AND source = %s",
@@ -48,7 +55,7 @@ def newest(source: str, destinations: Collection[str], most_items: int) -> dict[
         if key_bytes[destination] < _KEY_BYTES_READ:
             key_bytes[destination] += size
             chosen.append(delivery)
-            maybe_open += [delivery] if is_open else []
+            maybe_open += [delivery] if is_open and delivery > last_before_connecting else []
     found: dict[str, list[QueuedBatch]] = defaultdict(list)
     if chosen:
         items = _lock_open(maybe_open, most_items)
@@ -69,6 +76,18 @@ def extend(extensions: Sequence[Extension]) -> None:
             "UPDATE relay_queue SET size = %s, key_set = %s WHERE delivery_id = %s",
             [len(body), keys.pack(key_set), delivery],
         )
+
+
+def _last_before_connecting() -> int:
+    """Returns the newest delivery that may be older than this thread's connection. Nothing is added to those.
+
+    A failover or a restore can lose a claim. The batch then looks open, but its receiver would drop it as a repeat.
+    """
+    connection.ensure_connection()
+    if getattr(_thread, "connection", None) is not connection.connection:
+        _thread.last_delivery = Delivery.objects.aggregate(last=Max("pk"))["last"] or 0
+        _thread.connection = connection.connection
+    return int(_thread.last_delivery)
 
 
 def _lock_open(ids: Collection[int], most_items: int) -> dict[int, int]:

@@ -41,6 +41,7 @@ class Refused(Exception):
 def start(bot: int, friend: int | str | None, by: str, *, confirmed: bool = False) -> Resync:
     """Stores a resync that is still to be counted. It sends nothing unless it is confirmed."""
     _require_sendable(bot, friend)
+    timeline.notice_loaded_dump()  # noticed later, the restore would cancel this resync
     for earlier in _of(bot, friend).filter(state__in=[State.COUNTING, State.COUNTED], confirmed=False):
         cancel(earlier.pk)
     now, tables = clock.now(), _tables()

@@ -169,7 +169,8 @@ def test_the_pages_and_metrics_show_it_and_a_test_starts_it(outage, operator, ho
     settle(engine)
     for address in (OVERVIEW, f"{BOTS}1/change/"):
         page = words(operator.get(address))
-        assert all(text in page for text in ("Down since", "Next try at", "still to catch up: 3"))
+        assert all(text in page for text in ("Down since", "Next try at", "deliveries caught up: 0"))
+    assert "still to catch up: 3" in page
     assert "Bot 1" in words(operator.get(BOTS, {"show": "catching_up"}))
     assert 'relay_catch_up_waiting{channel="line"} 3' in metrics()
     receiver.default = 200

@@ -135,6 +135,19 @@ def test_what_the_backup_holds_as_waiting_ends_as_the_flags_say(host, receiver, 
     assert (receiver.requests, host.flags(TAGS), len(host.errors())) == ([], [FAILED, DELIVERED], 1)
 
 
+def test_no_event_joins_a_request_whose_attempt_was_lost(host, receiver, engine):
+    host.add_tags(1, [7])
+    engine.take_in()
+    restore = back_up()
+    engine.send()
+    restore()
+    connection.close()
+    host.add_tags(1, [8])
+    engine.run()
+    first_id = receiver.requests[0].delivery_id
+    assert [each.tag_ids for each in receiver.requests if each.delivery_id != first_id] == [[8]]
+
+
 def test_a_table_with_no_flag_keeps_its_ids_and_its_one_error_row(host, receiver, engine, settings, clock):
     settings.RELAY_CALLBACK_FLAG_COLUMN = None
     engine.run()
