@@ -8,7 +8,7 @@ from relay.endpoints.errors import Refusal
 from relay.endpoints.publishing.intake.outbox_writer import enqueue
 
 __all__ = ["Refusal", "enqueue", "publish"]
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 
 def publish(
