@@ -1,7 +1,7 @@
 """An endpoint's deliveries: listing them, and sending them again."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from ninja import Query
 from pydantic import BaseModel, Field
@@ -11,7 +11,7 @@ from relay.endpoints.api.webhooks import ONE
 from relay.endpoints.formats import raw_payloads, values
 from relay.endpoints.formats.values import iso
 from relay.endpoints.rest.routing import Request
-from relay.endpoints.rest.schemas import Limit
+from relay.endpoints.rest.schemas import Limit, Out, TimeIn, TimeOut
 from relay.endpoints.services import endpoints, recoveries, sends
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log import attempts, deliveries, queries
@@ -32,7 +32,57 @@ class DeliveryFilter(BaseModel):
     limit: Limit
 
 
-@router.operation("GET", f"{ONE}/deliveries", Operation.READ_LOG, {200: schemas.Deliveries})
+class Attempt(Out):
+    at: TimeOut
+    duration_ms: int
+    status: int | None
+    error: str | None
+
+
+class Delivery(Out):
+    id: str = Field(description="As in the delivery's header, on every attempt.")
+    event_id: str | None
+    event: str = Field(description="The event's type.")
+    ordering_key: str | None
+    status: Literal["pending", "succeeded", "failed"]
+    waits_for: deliveries.WaitsFor | None = Field(description="Why a pending delivery is not being sent.")
+    behind: str | None = Field(description="The `id` of the earlier delivery that it waits for.")
+    payload: dict[str, Any] | None = Field(description="The body that is sent.")
+    attempts: int
+    last_status: int | None = Field(description="The HTTP status of the last attempt.")
+    error: str | None = Field(examples=["TIMEOUT"])
+    error_detail: str | None
+    reply: str | None = Field(description="The start of the receiver's reply to the last attempt, if that failed.")
+    duration_ms: int | None = Field(description="Of the last attempt.")
+    created_at: TimeOut
+    next_attempt_at: TimeOut | None
+    finished_at: TimeOut | None
+    history: list[Attempt] = Field(description="The last 20 attempts, oldest first.")
+
+
+class Deliveries(Out):
+    data: list[Delivery]
+    next_before: str = Field("", description="Present if there are more: pass it as `before`.")
+
+
+class Queued(Out):
+    delivery: Delivery
+
+
+class Recover(schemas.Incoming):
+    since: TimeIn
+
+
+class Period(Recover):
+    until: TimeIn | None = None
+
+
+class Recovering(Out):
+    since: TimeOut
+    deliveries: int = Field(description="How many will be sent. Of very many, it is those that were counted.")
+
+
+@router.operation("GET", f"{ONE}/deliveries", Operation.READ_LOG, {200: Deliveries})
 def list_deliveries(request: Request, id: int, query: Query[DeliveryFilter]) -> dict[str, Any]:
     """Lists those of the last 30 days, newest first."""
     endpoint = endpoints.get(request.caller, id)
@@ -44,31 +94,29 @@ def list_deliveries(request: Request, id: int, query: Query[DeliveryFilter]) -> 
     return {"data": _serialize(request.caller, page.rows)} | ({} if page.done else {"next_before": page.next})
 
 
-@router.operation("POST", f"{ONE}/test", Operation.SEND_TEST, {202: schemas.Queued})
+@router.operation("POST", f"{ONE}/test", Operation.SEND_TEST, {202: Queued})
 def send_a_test(request: Request, id: int) -> dict[str, Any]:
     """Sends a signed `webhook.test`, whatever the endpoint subscribes to."""
     return {"delivery": _serialize(request.caller, [sends.test(request.caller, id)])[0]}
 
 
-@router.operation("POST", f"{ONE}/deliveries/{{delivery_id}}/retry", Operation.RESEND, {202: schemas.Queued})
+@router.operation("POST", f"{ONE}/deliveries/{{delivery_id}}/retry", Operation.RESEND, {202: Queued})
 def retry_a_delivery(request: Request, id: int, delivery_id: str) -> dict[str, Any]:
     """Sends it again, with the same ids and body. One that is waiting has its next attempt now."""
     return {"delivery": _serialize(request.caller, [sends.resend(request.caller, delivery_id, id)])[0]}
 
 
-@router.operation("POST", f"{ONE}/recover", Operation.RECOVER, {202: schemas.Recovering})
-def recover_failed_deliveries(request: Request, id: int, recover: schemas.Recover) -> dict[str, Any]:
+@router.operation("POST", f"{ONE}/recover", Operation.RECOVER, {202: Recovering})
+def recover_failed_deliveries(request: Request, id: int, recover: Recover) -> Recovering:
     """Sends again, in the background, what has failed since that time, and brings waiting retries forward."""
-    since = values.utc_time(recover.since, "since")
-    return {"since": iso(since), "deliveries": recoveries.start(request.caller, id, since).total}
+    return Recovering(since=recover.since, deliveries=recoveries.start(request.caller, id, recover.since).total)
 
 
-@router.operation("POST", f"{ONE}/replay-missing", Operation.RECOVER, {202: schemas.Recovering})
-def send_past_events(request: Request, id: int, period: schemas.Period) -> dict[str, Any]:
+@router.operation("POST", f"{ONE}/replay-missing", Operation.RECOVER, {202: Recovering})
+def send_past_events(request: Request, id: int, period: Period) -> Recovering:
     """Sends, in the background, the events of that time that the endpoint subscribes to and never got."""
-    since = values.utc_time(period.since, "since")
-    until = None if period.until is None else values.utc_time(period.until, "until")
-    return {"since": iso(since), "deliveries": recoveries.start_missing(request.caller, id, since, until).total}
+    job = recoveries.start_missing(request.caller, id, period.since, period.until)
+    return Recovering(since=period.since, deliveries=job.total)
 
 
 def _serialize(caller: Caller, entries: Sequence[Entry]) -> list[dict[str, Any]]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ninja import Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from relay.endpoints.api import schemas
 from relay.endpoints.formats import exact_json, values
@@ -24,7 +24,35 @@ class MessageFilter(BaseModel):
     limit: Limit
 
 
-@router.operation("GET", "/api/v1/messages", Operation.READ_LOG, {200: schemas.Messages})
+class Message(BaseModel):
+    """Its `id`, and the fields of its latest report."""
+
+    model_config = ConfigDict(
+        extra="allow",
+        json_schema_extra={
+            "examples": [
+                {
+                    "id": 12,
+                    "message_id": "m-1",
+                    "client_req_id": "order-7",
+                    "from": "shop",
+                    "to": "84901234567",
+                    "status": "SUCCESS",
+                    "delivered_at": "2026-08-19T02:35:02.104Z",
+                    "tracking_id": "c-99",
+                }
+            ]
+        },
+    )
+    id: int
+
+
+class Messages(BaseModel):
+    data: list[Message]
+    next_before: int = Field(0, description="Present if there are more: pass it as `before`.")
+
+
+@router.operation("GET", "/api/v1/messages", Operation.READ_LOG, {200: Messages})
 def list_messages(request: Request, query: Query[MessageFilter]) -> dict[str, Any]:
     """Lists a `zgateway` account's messages, newest first, whether or not a report was sent."""
     before = query.before.strip() and values.row_id(query.before, "before")

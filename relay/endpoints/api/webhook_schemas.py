@@ -1,122 +1,44 @@
-"""An endpoint in requests and replies. `subscriptions.registry` checks the values, so these only describe them."""
+"""An endpoint in requests and replies."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, SkipValidation, WithJsonSchema, model_validator
 
-from relay.endpoints.api.schemas import Incoming, Time, described
-from relay.endpoints.subscriptions import custom_headers, event_types, fields, filters, signing_secrets
+from relay.endpoints import contracts
+from relay.endpoints.api.schemas import Incoming
+from relay.endpoints.models import Endpoint
+from relay.endpoints.rest.endpoint_schemas import Certificate, SettingsIn, SettingsOut
+from relay.endpoints.rest.schemas import Out, TimeOut, optional
+from relay.endpoints.services import endpoints
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.subscriptions import custom_headers, event_types, fields, signing_secrets
+from relay.endpoints.subscriptions.credentials import stored_credentials
 
-_STRINGS = {"type": "string"}
-_SCOPES = {"type": "array", "items": _STRINGS}
-
-
-def _optional(kind: str, description: str, **schema: Any) -> Any:
-    return described(type=[kind, "null"], description=description, **schema)
-
-
-Secret = Annotated[
-    Any,
-    _optional(
-        "string",
-        "A secret that the receiver has already. Under `standard` and `svix` it is base64, after an optional `whsec_`.",
-        maxLength=signing_secrets.MAX_LENGTH,
-        examples=[None],
-    ),
-]
-Filter = Annotated[
-    Any,
-    _optional(
-        "object",
-        "Conditions on the data, which must all hold. Each path takes a value, a list, `min` and `max`, or `prefix`.",
-        maxProperties=filters.MAX_CONDITIONS,
-        examples=[{"order.currency": ["JPY", "VND"], "total": {"min": 100}}],
-    ),
-]
-Template = Annotated[
-    Any,
-    described(
-        description="A JSON value that becomes the body, with placeholders in its strings. `{}` removes it.",
-        examples=[{"text": "Order {{data.id}}: {{type}}", "total": "{{data.total}}"}],
-    ),
-]
-_URL = {"maxLength": fields.MAX_URL_LENGTH, "examples": ["https://example.com/webhooks"]}
+_STRING = {"type": "string"}
+_OAUTH = {
+    "type": ["object", "null"],
+    "properties": {
+        **dict.fromkeys(("token_url", "client_id", "client_secret"), _STRING),
+        "scopes": {"type": "array", "items": _STRING},
+    },
+    "additionalProperties": False,
+}
 
 
-class _Settings(Incoming):
-    description: Annotated[Any, _optional("string", "For people.", maxLength=fields.MAX_DESCRIPTION_LENGTH)] = None
-    events: Annotated[
-        Any,
-        _optional(
-            "array",
-            "Event types. `order.*` is every type that starts so, and `*` is every type. The contract has a default.",
-            items=_STRINGS,
-            maxItems=event_types.MAX_TYPES,
-            examples=[["order.paid"]],
-        ),
-    ] = None
-    channels: Annotated[
-        Any,
-        _optional(
-            "array",
-            "With any, it gets only events that share one.",
-            items=_STRINGS,
-            maxItems=fields.MAX_CHANNELS,
-            examples=[[]],
-        ),
-    ] = None
-    filter: Filter = None
-    template: Template = None
-    headers: Annotated[
-        Any,
-        _optional(
-            "object",
-            f"Sent with every request. This replaces all of them, but `{custom_headers.MASK}` keeps a stored value.",
-            additionalProperties=_STRINGS,
-            maxProperties=custom_headers.MAX_HEADERS,
-            examples=[{"X-Team": "billing"}],
-        ),
-    ] = None
-    throttle_rate: Annotated[
-        Any,
-        _optional(
-            "integer",
-            "Requests a second. With 0, the account's limit applies.",
-            minimum=0,
-            maximum=fields.MAX_THROTTLE_RATE,
-        ),
-    ] = None
-    ordered: Annotated[Any, _optional("boolean", "One request at a time, oldest event first.", examples=[False])] = None
-    auto_recover: Annotated[
-        Any, _optional("boolean", "Once it answers again, what failed in the last 3 days is sent.", examples=[False])
-    ] = None
-    oauth: Annotated[
-        Any,
-        _optional(
-            "object",
-            "The client-credentials grant. `{}` removes it, and so does a `url` on another host. "
-            "`client_secret` may be left out while the host, `token_url` and `client_id` stay the same.",
-            properties={**dict.fromkeys(("token_url", "client_id", "client_secret"), _STRINGS), "scopes": _SCOPES},
-            additionalProperties=False,
-            examples=[None],
-        ),
-    ] = None
-    client_certificate: Annotated[
-        Any,
-        _optional(
-            "string",
-            "For mutual TLS: a chain and its key, in PEM. An empty string removes it, as does a `url` on another host.",
-            examples=[None],
-        ),
-    ] = None
-    uid: Annotated[
-        Any, _optional("string", "Your own id for it.", maxLength=fields.MAX_UID_LENGTH, examples=["billing"])
-    ] = None
-    metadata: Annotated[
-        Any, _optional("object", "Your own notes, which are never sent.", additionalProperties=_STRINGS, examples=[{}])
-    ] = None
-    enabled: Annotated[Any, _optional("boolean", "`true` also resets `failure_count`.")] = None
-    secret: Secret = None
+class _Settings(SettingsIn, Incoming):
+    events: SkipValidation[list[str] | None] = optional(
+        "Event types. `order.*` is every type that starts so, and `*` is every type. The contract has a default.",
+        ["order.paid"],
+        maxItems=event_types.MAX_TYPES,
+    )
+    throttle_rate: SkipValidation[int | None] = optional(
+        "Requests a second. With 0, the account's limit applies.", minimum=0, maximum=fields.MAX_THROTTLE_RATE
+    )
+    oauth: Annotated[Any, WithJsonSchema(_OAUTH)] = optional(
+        "The client-credentials grant. `{}` removes it, and so does a `url` on another host. "
+        "`client_secret` may be left out while the host, `token_url` and `client_id` stay the same."
+    )
+    enabled: SkipValidation[bool | None] = optional("`true` also resets `failure_count`.")
 
     def given(self) -> dict[str, Any]:
         """Returns the fields for the registry. Typed clients send null for what they leave alone."""
@@ -127,16 +49,13 @@ class _Settings(Incoming):
 
 
 class NewWebhook(_Settings):
-    url: Annotated[Any, described(type="string", **_URL)]
+    url: SkipValidation[str] = Field(examples=["https://example.com/webhooks"])
 
 
 class WebhookChange(_Settings):
     """A field that is absent or null stays as it is. The read-only fields of an endpoint are accepted and ignored."""
 
-    url: Annotated[Any, _optional("string", "A new URL starts with no failures.", **_URL)] = None
-    id: Annotated[Any, _optional("integer", "Marks an endpoint that is sent back as it was read.", readOnly=True)] = (
-        None
-    )
+    id: SkipValidation[int | None] = optional("Marks an endpoint that is sent back as it was read.", readOnly=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -153,72 +72,48 @@ class WebhookChange(_Settings):
 
 
 class Roll(Incoming):
-    secret: Secret = None
-    grace_seconds: Annotated[
-        Any,
-        _optional(
-            "integer",
-            "How long the old secret signs beside the new one. By default, as the contract says.",
-            minimum=0,
-            maximum=int(signing_secrets.MAX_GRACE.total_seconds()),
-            examples=[None],
-        ),
-    ] = None
+    secret: SkipValidation[str | None] = optional("One that the receiver has already. By default, a new one is made.")
+    grace_seconds: SkipValidation[int | None] = optional(
+        "How long the old secret signs beside the new one. By default, as the contract says.",
+        minimum=0,
+        maximum=int(signing_secrets.MAX_GRACE.total_seconds()),
+    )
 
 
-class OAuth(BaseModel):
-    token_url: str
-    client_id: str
-    scopes: list[str]
-
-
-class Certificate(BaseModel):
-    subject: str
-    expires_at: Time
-
-
-class Webhook(BaseModel):
+class Webhook(SettingsOut):
     id: int
-    uid: str | None
-    url: str
-    description: str
     events: list[str]
-    channels: list[str] | None
-    filter: Filter
-    template: Template
     headers: dict[str, str] = Field(
         description=f"`Authorization`, `X-Api-Key` and `X-Auth-Token` have the value `{custom_headers.MASK}`."
     )
-    throttle_rate: int | None
-    ordered: bool
-    auto_recover: bool
-    oauth: OAuth | None
-    client_certificate: Certificate | None
-    metadata: dict[str, str]
     enabled: bool
     failure_count: int = Field(description="Failed attempts in a row.")
-    failing_since: Time | None = Field(description="The first failed attempt since the last success.")
-    disabled_at: Time | None
-    disabled_reason: str | None
+    failing_since: TimeOut | None = Field(description="The first failed attempt since the last success.")
+    disabled_at: TimeOut | None
     contract: str
-    created_at: Time
-    updated_at: Time
     warnings: list[str] = Field(description="What to know about its event types, and a certificate near its end.")
+
+    @classmethod
+    def of(cls, caller: Caller, endpoint: Endpoint, **more: Any) -> Self:
+        contract = contracts.installed().get(endpoint.contract)
+        warnings = event_types.warnings(endpoint.events, contract) if contract else []
+        if (certificate := stored_credentials.certificate_summary(endpoint)) and certificate.warning:
+            warnings.append(certificate.warning)
+        return cls.with_credentials(endpoint, headers=endpoints.headers(caller, endpoint), warnings=warnings, **more)
 
 
 class WebhookWithSecret(Webhook):
     secret: str = Field(description="No other reply under `/v1` shows it.")
 
 
-class WebhookHealth(BaseModel):
-    state: str = Field(description="`new`, `working`, `failing`, `paused` or `off`.")
-    failing_since: Time | None
-    cause: str | None = Field(description="Of the latest attempt, if it failed.", examples=["timeout"])
-    last_status: int | None
-    advice: str | None
-    waiting: int
-    missed: int = Field(description="Deliveries that failed for good and are not recovered.")
-
-
-class Webhooks(BaseModel):
+class Webhooks(Out):
     data: list[Webhook]
+
+
+class EventType(Out):
+    name: str
+    description: str
+
+
+class EventTypes(Out):
+    data: list[EventType]

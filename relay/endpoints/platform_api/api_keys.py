@@ -7,15 +7,9 @@ from pydantic import Field
 
 from relay.endpoints.models import ApiKey
 from relay.endpoints.platform_api import ids, lists
-from relay.endpoints.platform_api.schemas import (
-    In,
-    ListOut,
-    Out,
-    PlatformRoutes,
-    Strings,
-    TimeOut,
-)
+from relay.endpoints.platform_api.schemas import In, ListOut, PlatformRoutes, Strings
 from relay.endpoints.rest.routing import Request
+from relay.endpoints.rest.schemas import Out, TimeOut
 from relay.endpoints.services import api_keys, paging
 from relay.endpoints.services.permissions import Operation
 
@@ -40,15 +34,7 @@ class KeyOut(Out):
 
     @classmethod
     def of(cls, key: ApiKey, /, **more: str) -> Self:
-        return cls(
-            id=ids.KEY.write(key.pk),
-            name=key.name,
-            scopes=key.scopes,
-            start=key.start,
-            created_at=key.created_at,
-            last_used_at=key.last_used_at,
-            **more,
-        )
+        return cls.read(key, id=ids.KEY.write(key.pk), **more)
 
 
 class NewKeyOut(KeyOut):
@@ -56,20 +42,20 @@ class NewKeyOut(KeyOut):
 
 
 @router.operation("GET", "/app/{app}/key", Operation.READ_KEYS, {200: ListOut[KeyOut]})
-def list_keys(request: Request, app: str, query: Query[lists.PageQuery]) -> ListOut[KeyOut]:
+def list_keys(request: Request, query: Query[lists.PageQuery]) -> ListOut[KeyOut]:
     """Lists the keys that are not revoked, oldest first."""
     page = paging.of_table(api_keys.active(request.caller), query.cursor)
     return lists.reply(page, [KeyOut.of(key) for key in page.rows])
 
 
 @router.operation("POST", "/app/{app}/key", Operation.ISSUE_KEY, {201: NewKeyOut})
-def issue_key(request: Request, app: str, body: KeyIn) -> NewKeyOut:
+def issue_key(request: Request, body: KeyIn) -> NewKeyOut:
     """Issues a new key, or imports one that the customer already has."""
     issued = api_keys.issue(request.caller, body.name or "", body.scopes, body.key)
     return NewKeyOut.of(issued.key, key=issued.text)
 
 
 @router.operation("DELETE", "/app/{app}/key/{key}", Operation.CHANGE_KEY, {204: None})
-def revoke_key(request: Request, app: str, key: str) -> None:
+def revoke_key(request: Request, key: str) -> None:
     """Revokes the key. An endpoint that is signed with it is switched off."""
     api_keys.revoke(request.caller, ids.KEY.read(key))

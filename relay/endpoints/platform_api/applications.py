@@ -14,15 +14,14 @@ from relay.endpoints.platform_api import lists
 from relay.endpoints.platform_api.schemas import (
     In,
     ListOut,
-    Out,
     PlatformRoutes,
     StringMap,
-    TimeOut,
     uid_from_path,
     use_current_name,
     without_nulls,
 )
 from relay.endpoints.rest.routing import Request, Result
+from relay.endpoints.rest.schemas import OrNull, Out, TimeOut
 from relay.endpoints.services import accounts
 from relay.endpoints.services.permissions import Operation
 
@@ -72,28 +71,21 @@ class ApplicationOut(Out):
     updated_at: TimeOut
     account_id: int = Field(description="Its id in `POST /v1/events` and the outbox.")
     contract: str
-    email: str | None
-    language: str | None
-    brand: str | None
+    email: OrNull[str]
+    language: OrNull[str]
+    brand: OrNull[str]
     endpoint_cap: int
 
     @classmethod
     def of(cls, account: Account) -> Self:
-        return cls(
+        return cls.read(
+            account,
             id=account.application_id,
             uid=None if account.reference == account.application_id else account.reference,
-            name=account.name,
-            throttle_rate=account.throttle_rate,
             rate_limit=account.throttle_rate,
             metadata=account.metadata or {},
-            created_at=account.created_at,
             updated_at=account.updated_at or account.created_at,
             account_id=account.pk,
-            contract=account.contract,
-            email=account.email or None,
-            language=account.language or None,
-            brand=account.brand or None,
-            endpoint_cap=account.endpoint_cap,
         )
 
 
@@ -130,7 +122,7 @@ def create_application(request: Request, body: ApplicationIn, get_if_exists: boo
 
 
 @router.operation("GET", _ONE, Operation.READ_ACCOUNT, {200: ApplicationOut})
-def get_application(request: Request, app: str) -> ApplicationOut:
+def get_application(request: Request) -> ApplicationOut:
     return ApplicationOut.of(accounts.get(request.caller))
 
 
@@ -144,13 +136,13 @@ def put_application(request: Request, app: str, body: ApplicationIn) -> Result:
 
 
 @router.operation("PATCH", _ONE, Operation.CHANGE_ACCOUNT, {200: ApplicationOut})
-def patch_application(request: Request, app: str, body: ApplicationPatch) -> ApplicationOut:
+def patch_application(request: Request, body: ApplicationPatch) -> ApplicationOut:
     """Changes the given fields. Null clears one that can be empty."""
     return ApplicationOut.of(accounts.change(request.caller, body.account_fields()))
 
 
 @router.operation("DELETE", _ONE, Operation.DELETE_ACCOUNT, {204: None})
-def delete_application(request: Request, app: str) -> None:
+def delete_application(request: Request) -> None:
     """Deletes the application. Its keys and endpoints stop at once, and workers erase its data within minutes."""
     accounts.delete(request.caller)
 

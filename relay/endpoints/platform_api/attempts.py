@@ -8,8 +8,9 @@ from pydantic import Field
 
 from relay.endpoints.platform_api import ids, lists, messages
 from relay.endpoints.platform_api.messages import MessageOut
-from relay.endpoints.platform_api.schemas import ListOut, Out, PlatformRoutes, TimeOut
+from relay.endpoints.platform_api.schemas import ListOut, PlatformRoutes
 from relay.endpoints.rest.routing import Request
+from relay.endpoints.rest.schemas import Out, TimeOut
 from relay.endpoints.services import endpoints, publications
 from relay.endpoints.services.log import attempts, events
 from relay.endpoints.services.log.attempts import in_http_classes
@@ -69,17 +70,15 @@ class MessageAttemptQuery(lists.AttemptQuery):
 
 @router.operation("GET", "/app/{app}/attempt/endpoint/{endpoint}", Operation.READ_LOG, {200: ListOut[AttemptOut]})
 def list_endpoint_attempts(
-    request: Request, app: str, endpoint: str, query: Query[lists.AttemptQuery]
+    request: Request, endpoint: ids.EndpointInPath, query: Query[lists.AttemptQuery]
 ) -> ListOut[AttemptOut]:
     """Lists them newest first."""
-    found, http_status = endpoints.get(request.caller, ids.endpoint_name(endpoint)), in_http_classes(query.http_classes)
+    found, http_status = endpoints.get(request.caller, endpoint), in_http_classes(query.http_classes)
     return _reply(attempts.of_endpoint(request.caller, found, query.for_log(), http_status, query.cursor), query)
 
 
 @router.operation("GET", "/app/{app}/attempt/msg/{path:msg}", Operation.READ_LOG, {200: ListOut[AttemptOut]})
-def list_message_attempts(
-    request: Request, app: str, msg: str, query: Query[MessageAttemptQuery]
-) -> ListOut[AttemptOut]:
+def list_message_attempts(request: Request, msg: str, query: Query[MessageAttemptQuery]) -> ListOut[AttemptOut]:
     """Lists those at the application's endpoints, newest first."""
     caller = request.caller
     event, http_status = events.get(caller, msg), in_http_classes(query.http_classes)
@@ -88,12 +87,12 @@ def list_message_attempts(
 
 
 @router.operation("GET", _ONE, Operation.READ_LOG, {200: AttemptOut})
-def get_attempt(request: Request, app: str, msg: str, attempt: str) -> AttemptOut:
+def get_attempt(request: Request, msg: str, attempt: str) -> AttemptOut:
     return AttemptOut.of(attempts.get(request.caller, events.get(request.caller, msg), ids.ATTEMPT.read(attempt)))
 
 
 @router.operation("DELETE", f"{_ONE}/content", Operation.DELETE_CONTENT, {204: None})
-def delete_attempt_content(request: Request, app: str, msg: str, attempt: str) -> None:
+def delete_attempt_content(request: Request, msg: str, attempt: str) -> None:
     """Deletes what is kept of the receiver's reply."""
     publications.delete_reply(request.caller, msg, ids.ATTEMPT.read(attempt))
 

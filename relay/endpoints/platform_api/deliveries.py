@@ -12,16 +12,9 @@ from relay.endpoints.platform_api.endpoint_schemas import EndpointOut
 from relay.endpoints.platform_api.endpoints import ONE
 from relay.endpoints.platform_api.lists import MessageStatus
 from relay.endpoints.platform_api.messages import MessageOut
-from relay.endpoints.platform_api.schemas import (
-    In,
-    JsonObject,
-    ListOut,
-    Out,
-    PlatformRoutes,
-    TimeIn,
-    TimeOut,
-)
+from relay.endpoints.platform_api.schemas import In, JsonObject, ListOut, PlatformRoutes
 from relay.endpoints.rest.routing import Request
+from relay.endpoints.rest.schemas import Out, TimeIn, TimeOut
 from relay.endpoints.services import endpoints, event_types, health, recoveries, sends
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log import deliveries, events
@@ -99,11 +92,11 @@ class EmptyOut(Out):
 
 @router.operation("GET", f"{ONE}/msg", Operation.READ_LOG, {200: ListOut[EndpointMessageOut]})
 def list_endpoint_messages(
-    request: Request, app: str, endpoint: str, query: Query[lists.DeliveryQuery]
+    request: Request, endpoint: ids.EndpointInPath, query: Query[lists.DeliveryQuery]
 ) -> ListOut[EndpointMessageOut]:
     """Lists the messages that were queued for the endpoint, newest first."""
     caller, wanted = request.caller, query.for_log(query.statuses)
-    found = endpoints.get(caller, ids.endpoint_name(endpoint))
+    found = endpoints.get(caller, endpoint)
     page = deliveries.by_event(caller, found, wanted, query.cursor, with_content=query.with_content)
     payloads = messages.payloads(caller, [entry.delivery.reference for entry in page.rows], query.with_content)
     items = [
@@ -115,9 +108,7 @@ def list_endpoint_messages(
 
 
 @router.operation("GET", f"{messages.ONE}/endpoint", Operation.READ_LOG, {200: ListOut[MessageEndpointOut]})
-def list_message_endpoints(
-    request: Request, app: str, msg: str, query: Query[DestinationQuery]
-) -> ListOut[MessageEndpointOut]:
+def list_message_endpoints(request: Request, msg: str, query: Query[DestinationQuery]) -> ListOut[MessageEndpointOut]:
     """Lists the application's endpoints that the message was queued for."""
     page = deliveries.of_event(request.caller, events.get(request.caller, msg), query.cursor)
     items = [MessageEndpointOut.of(entry.endpoint, **_fields(entry, query.expanded_statuses)) for entry in page.rows]
@@ -125,9 +116,9 @@ def list_message_endpoints(
 
 
 @router.operation("GET", f"{ONE}/stats", Operation.READ_LOG, {200: StatsOut})
-def count_endpoint_messages(request: Request, app: str, endpoint: str, query: Query[StatsQuery]) -> StatsOut:
+def count_endpoint_messages(request: Request, endpoint: ids.EndpointInPath, query: Query[StatsQuery]) -> StatsOut:
     """Counts the endpoint's messages by status."""
-    counts = health.count_statuses(request.caller, ids.endpoint_name(endpoint), query.since, query.until)
+    counts = health.count_statuses(request.caller, endpoint, query.since, query.until)
     totals = Counter[str]()
     for status, count in counts.by_status.items():
         totals[MessageStatus.of(status).name.lower()] += count
@@ -135,31 +126,31 @@ def count_endpoint_messages(request: Request, app: str, endpoint: str, query: Qu
 
 
 @router.operation("POST", f"{messages.ONE}/endpoint/{{endpoint}}/resend", Operation.RESEND, {202: EmptyOut})
-def resend_message(request: Request, app: str, msg: str, endpoint: str) -> EmptyOut:
+def resend_message(request: Request, msg: str, endpoint: ids.EndpointInPath) -> EmptyOut:
     """Sends it again, with the same id and body. If it is waiting for a retry, that attempt is made now."""
-    sends.resend_event(request.caller, ids.endpoint_name(endpoint), msg)
+    sends.resend_event(request.caller, endpoint, msg)
     return EmptyOut()
 
 
 @router.operation("POST", f"{ONE}/recover", Operation.RECOVER, {202: RecoverOut})
-def recover_failed_messages(request: Request, app: str, endpoint: str, body: RecoverIn) -> RecoverOut:
+def recover_failed_messages(request: Request, endpoint: ids.EndpointInPath, body: RecoverIn) -> RecoverOut:
     """Sends again, in the background, every message that had a failed attempt in that time and has not arrived."""
-    return RecoverOut.of(recoveries.start(request.caller, ids.endpoint_name(endpoint), body.since, body.until))
+    return RecoverOut.of(recoveries.start(request.caller, endpoint, body.since, body.until))
 
 
 @router.operation("POST", f"{ONE}/replay-missing", Operation.RECOVER, {202: RecoverOut})
-def replay_missing_messages(request: Request, app: str, endpoint: str, body: RecoverIn) -> RecoverOut:
+def replay_missing_messages(request: Request, endpoint: ids.EndpointInPath, body: RecoverIn) -> RecoverOut:
     """Sends, in the background, the messages of that time that the endpoint subscribes to and never got."""
-    return RecoverOut.of(recoveries.start_missing(request.caller, ids.endpoint_name(endpoint), body.since, body.until))
+    return RecoverOut.of(recoveries.start_missing(request.caller, endpoint, body.since, body.until))
 
 
 @router.operation("POST", f"{ONE}/send-example", Operation.SEND_TEST, {200: MessageOut}, stores_reply=False)
-def send_example(request: Request, app: str, endpoint: str, body: ExampleIn) -> MessageOut:
+def send_example(request: Request, endpoint: ids.EndpointInPath, body: ExampleIn) -> MessageOut:
     """Sends an example from the event type's schema to this endpoint alone, whatever it subscribes to."""
     caller = request.caller
 
     def send() -> Reply:
-        sent = sends.example(caller, ids.endpoint_name(endpoint), body.event_type, _example_payload(caller, body))
+        sent = sends.example(caller, endpoint, body.event_type, _example_payload(caller, body))
         return Reply(200, sent.delivery.event_id, caller.own_account.pk)
 
     # Only the id is stored for a repeat, so that deleting the content leaves no copy of it.

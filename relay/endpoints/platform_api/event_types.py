@@ -12,14 +12,13 @@ from relay.endpoints.platform_api.schemas import (
     In,
     JsonObject,
     ListOut,
-    Out,
     PlatformRoutes,
     Strings,
-    TimeOut,
     use_current_name,
     without_nulls,
 )
 from relay.endpoints.rest.routing import Request, Result
+from relay.endpoints.rest.schemas import OrNull, Out, TimeOut
 from relay.endpoints.services import event_types
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import catalogue_entries
@@ -65,7 +64,7 @@ class EventTypeOut(Out):
     archived: bool
     deprecated: bool
     schemas: JsonObject | None
-    group_name: str | None
+    group_name: OrNull[str]
     feature_flags: list[str] | None
     feature_flag: str | None
     created_at: TimeOut
@@ -73,16 +72,10 @@ class EventTypeOut(Out):
 
     @classmethod
     def of(cls, entry: EventType, *, with_schemas: bool = True) -> Self:
-        return cls(
-            name=entry.name,
-            description=entry.description,
-            archived=entry.archived,
-            deprecated=entry.deprecated,
+        return cls.read(
+            entry,
             schemas=catalogue_entries.schemas(entry) if with_schemas else None,
-            group_name=entry.group_name or None,
-            feature_flags=entry.feature_flags,
             feature_flag=entry.feature_flags[0] if entry.feature_flags else None,
-            created_at=entry.created_at,
             updated_at=entry.updated_at or entry.created_at,
         )
 

@@ -1,7 +1,9 @@
 """The protocol's ids are strings with a prefix. Most of ours are that prefix and the number of a row."""
 
 import re
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
+
+from pydantic import BeforeValidator, WithJsonSchema
 
 from relay.endpoints.formats.values import keyword
 from relay.endpoints.subscriptions import fields
@@ -28,3 +30,6 @@ TASK = IdFormat("qtask_")
 def endpoint_name(given: str) -> int | str:
     """Returns the id in text like `ep_7`, or else the text, which is a uid."""
     return ENDPOINT.read(given) or given
+
+
+EndpointInPath = Annotated[int | str, BeforeValidator(endpoint_name), WithJsonSchema({"type": "string"})]

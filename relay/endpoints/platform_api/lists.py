@@ -8,8 +8,8 @@ from pydantic import BaseModel, BeforeValidator, Field
 
 from relay.endpoints.errors import Invalid
 from relay.endpoints.formats import values
-from relay.endpoints.platform_api.schemas import Item, ListOut, TimeIn
-from relay.endpoints.rest.schemas import Limit
+from relay.endpoints.platform_api.schemas import Item, ListOut
+from relay.endpoints.rest.schemas import Limit, TimeIn
 from relay.endpoints.services.log.queries import Query
 from relay.endpoints.services.log.statuses import Status
 from relay.endpoints.services.paging import Cursor, Page

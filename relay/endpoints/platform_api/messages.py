@@ -17,17 +17,16 @@ from relay.endpoints.platform_api.schemas import (
     In,
     JsonObject,
     ListOut,
-    Out,
     PlatformRoutes,
     StringMap,
     Strings,
-    TimeOut,
     Unsupported,
 )
 from relay.endpoints.publishing import drafts
 from relay.endpoints.publishing.stored import stored_events
 from relay.endpoints.rest import routing
 from relay.endpoints.rest.routing import Request
+from relay.endpoints.rest.schemas import Out, TimeOut
 from relay.endpoints.services import publications, replies
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.log import events
@@ -110,7 +109,7 @@ class MessageOut(Out):
 
 
 @router.operation("GET", "/app/{app}/msg", Operation.READ_LOG, {200: ListOut[MessageOut]})
-def list_messages(request: Request, app: str, query: Query[lists.MessageQuery]) -> ListOut[MessageOut]:
+def list_messages(request: Request, query: Query[lists.MessageQuery]) -> ListOut[MessageOut]:
     """Lists them newest first."""
     page = events.page(request.caller, query.for_log(), query.cursor, with_content=query.with_content)
     contents = payloads(request.caller, [event.pk for event in page.rows], query.with_content)
@@ -137,13 +136,13 @@ def create_message(request: Request, app: str, body: MessageIn, with_content: bo
 
 
 @router.operation("GET", ONE, Operation.READ_LOG, {200: MessageOut})
-def get_message(request: Request, app: str, msg: str, with_content: bool = True) -> MessageOut:
+def get_message(request: Request, msg: str, with_content: bool = True) -> MessageOut:
     event = events.get(request.caller, msg)
     return MessageOut.of(event, events.payload(request.caller, event) if with_content else {})
 
 
 @router.operation("DELETE", f"{ONE}/content", Operation.DELETE_CONTENT, {204: None})
-def delete_message_content(request: Request, app: str, msg: str) -> None:
+def delete_message_content(request: Request, msg: str) -> None:
     """Deletes the payload and the receivers' replies. Deliveries that still wait are cancelled."""
     publications.delete_content(request.caller, msg)
 

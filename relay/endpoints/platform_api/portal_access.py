@@ -8,12 +8,9 @@ from pydantic import Field
 from relay.endpoints.errors import Invalid
 from relay.endpoints.platform_api import applications
 from relay.endpoints.platform_api.applications import ApplicationIn
-from relay.endpoints.platform_api.schemas import (
-    In,
-    Out,
-    PlatformRoutes,
-)
+from relay.endpoints.platform_api.schemas import In, PlatformRoutes
 from relay.endpoints.rest.routing import Request
+from relay.endpoints.rest.schemas import Out
 from relay.endpoints.services import links
 from relay.endpoints.services.callers import CUSTOMER_CAPABILITIES
 from relay.endpoints.services.permissions import Capability, Operation
@@ -83,7 +80,7 @@ def grant_portal_access(request: Request, app: str, body: PortalAccessIn) -> Por
 
 
 @router.operation("POST", "/auth/app/{app}/expire-all", Operation.END_LINKS, {204: None})
-def expire_all_portal_links(request: Request, app: str, body: ExpireIn) -> None:
+def expire_all_portal_links(request: Request, body: ExpireIn) -> None:
     """Ends the application's portal links. Its API keys stay valid."""
     links.end_all(request.caller, body.session_ids or (), timedelta(seconds=body.expiry or 0))
 

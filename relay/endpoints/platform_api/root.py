@@ -13,7 +13,6 @@ from relay.endpoints.platform_api import (
     event_types,
     failures,
     messages,
-    operational_endpoints,
     portal_access,
     usage,
 )
@@ -40,7 +39,6 @@ for module in (
     event_types,
     endpoints,
     endpoint_health,
-    operational_endpoints,
     messages,
     deliveries,
     attempts,
@@ -49,6 +47,7 @@ for module in (
     usage,
 ):
     api.add_router(PREFIX, module.router)
+api.add_router(PREFIX, endpoints.operational_router)
 
 
 @api.api_operation(["HEAD"], f"{PREFIX}/health", include_in_schema=False)

@@ -1,33 +1,17 @@
 """The parts that the schemas of all requests and replies share."""
 
-from datetime import datetime
 from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    PlainSerializer,
-    WithJsonSchema,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 from pydantic.alias_generators import to_camel
 
 from relay.endpoints.errors import Invalid
 from relay.endpoints.formats import values
 from relay.endpoints.rest.routing import Routes
-from relay.endpoints.rest.schemas import add_example
+from relay.endpoints.rest.schemas import Out, add_example
 
 Item = TypeVar("Item")
-
-
-def _read_time(given: Any) -> datetime:
-    try:
-        return values.utc_time(given, "time")
-    except Invalid as invalid:
-        raise ValueError(invalid.problem) from None
 
 
 def _empty_list_as_object(given: Any) -> Any:
@@ -40,9 +24,6 @@ def _refuse(given: Any) -> None:
         raise ValueError("is not supported")
 
 
-_TIME_SCHEMA = WithJsonSchema({"type": "string", "format": "date-time", "examples": ["2026-10-13T09:05:00Z"]})
-TimeIn = Annotated[datetime, BeforeValidator(_read_time), _TIME_SCHEMA]
-TimeOut = Annotated[datetime, PlainSerializer(lambda time: values.iso(time, "microseconds")), _TIME_SCHEMA]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_empty_list_as_object)]
 StringMap = Annotated[dict[str, str], BeforeValidator(_empty_list_as_object)]
 NullableStringMap = Annotated[dict[str, str | None], BeforeValidator(_empty_list_as_object)]
@@ -81,12 +62,6 @@ class In(OwnIn):
         return {name: value for name, value in body.items() if _spelling(name) in known}
 
 
-class Out(BaseModel):
-    """A reply's body."""
-
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
-
-
 class ListOut(Out, Generic[Item]):
     data: list[Item]
     iterator: str = Field(description="Pass it as `iterator` for the next page. It is never null, for the PHP client.")
@@ -113,6 +88,7 @@ class PlatformRoutes(Routes):
     errors = {**dict.fromkeys((401, 403, 404, 409, 413, 429), Error), 422: FieldErrors}
     for_accounts = False
     compares_repeats = False
+    camel_case = True
 
 
 def use_current_name(fields: dict[str, Any], old: str, current: str) -> None:

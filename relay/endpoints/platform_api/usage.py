@@ -1,6 +1,5 @@
 """Counts of messages and deliveries by day, for billing. The protocol has no such routes; they are ours."""
 
-from datetime import date
 from typing import Self
 
 from ninja import Query
@@ -8,9 +7,9 @@ from pydantic import Field
 
 from relay.endpoints.models import Account, DailyUsage
 from relay.endpoints.platform_api import lists
-from relay.endpoints.platform_api.schemas import ListOut, Out, PlatformRoutes
+from relay.endpoints.platform_api.schemas import ListOut, PlatformRoutes
 from relay.endpoints.rest.routing import Request
-from relay.endpoints.rest.schemas import Day, DaysQuery
+from relay.endpoints.rest.schemas import Day, DayOfUsage, DaysQuery
 from relay.endpoints.services import usage
 from relay.endpoints.services.paging import Page
 from relay.endpoints.services.permissions import Operation
@@ -22,22 +21,14 @@ class DayQuery(lists.PageQuery):
     day: Day = Field(None, description="A day in UTC, like `2026-12-01`. By default, today.")
 
 
-class UsageOut(Out):
+class UsageOut(DayOfUsage):
     app_id: str
     app_uid: str | None = Field(description="Null once the application has been deleted.")
-    day: date = Field(description="In UTC.")
-    events: int = Field(description="Messages that were accepted. Repeats, tests and examples are not counted.")
-    deliveries: int = Field(description="One for each message and endpoint, however many attempts it took.")
 
     @classmethod
     def of(cls, counts: DailyUsage, account: Account | None) -> Self:
-        return cls(
-            app_id=Account(pk=counts.account_id).application_id,
-            app_uid=account.reference if account else None,
-            day=counts.day,
-            events=counts.events,
-            deliveries=counts.deliveries,
-        )
+        app_id = Account(pk=counts.account_id).application_id
+        return cls.read(counts, app_id=app_id, app_uid=account.reference if account else None)
 
 
 @router.operation("GET", "/usage", Operation.LIST_USAGE, {200: ListOut[UsageOut]})
@@ -48,7 +39,7 @@ def list_usage_of_a_day(request: Request, query: Query[DayQuery]) -> ListOut[Usa
 
 
 @router.operation("GET", "/app/{app}/usage", Operation.READ_USAGE, {200: ListOut[UsageOut]})
-def list_usage_of_an_application(request: Request, app: str, query: Query[DaysQuery]) -> ListOut[UsageOut]:
+def list_usage_of_an_application(request: Request, query: Query[DaysQuery]) -> ListOut[UsageOut]:
     """Lists the days on which it had anything, newest first, in one page."""
     days = usage.of_account(request.caller, query.since, query.until)
     return lists.reply(Page(), [UsageOut.of(counts, request.caller.account) for counts in days])

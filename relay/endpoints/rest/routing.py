@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import Parameter, signature
 from typing import Any, NamedTuple, TypeVar
 
 from django.http import HttpRequest, HttpResponse
@@ -58,6 +59,8 @@ class Bearer(HttpBearer):
             caller.authorize(self.operation)
         if self._for_accounts and self.operation != Operation.PUBLISH and not caller.account:
             raise Forbidden("This needs an account's key, not a platform key")
+        if self.operation == Operation.MANAGE_OPERATIONAL:
+            caller = caller.within_operational()
         request.caller = accounts.enter(caller, app) if app and self._finds_app else caller
         # After this step django-ninja would read the body with no limit.
         bodies.read(request, self._max_bytes)
@@ -72,6 +75,7 @@ class Routes(Router):
     """Whether it takes only an account's key, except to publish. Otherwise the path names the account."""
     compares_repeats: bool
     """Whether a repeat with another body is refused, or gets the first reply."""
+    camel_case: bool
 
     def operation(
         self,
@@ -83,20 +87,24 @@ class Routes(Router):
         stores_reply: bool = True,
         finds_app: bool = True,
         max_bytes: int = bodies.MIB,
+        id_prefix: str = "",
         openapi: dict[str, Any] | None = None,
     ) -> Callable[[View], View]:
         """Registers a view that returns its reply's body, a `Result` or None. With `needs` None, any key will do.
 
         A POST runs in a transaction. With `stores_reply=False` the view handles repeats itself, and with
-        `finds_app=False` it looks for the path's application, which it may have to create.
+        `finds_app=False` it is given the path's `app`, which it may have to create.
         """
 
         def register(view: View) -> View:
             @wraps(view)
             def run(request: Request, **arguments: Any) -> HttpResponse:
+                if finds_app:
+                    arguments.pop("app", None)
+
                 def act() -> replies.Reply:
                     returned = view(request, **arguments)
-                    return _reply(request, returned, next(iter(responses)))
+                    return _reply(request, returned, next(iter(responses)), self.camel_case)
 
                 with limits.turn_to_read(request.caller, method):
                     reply = self.run_once(request, act) if method == "POST" and stores_reply else act()
@@ -105,14 +113,16 @@ class Routes(Router):
                     del response["Content-Type"]
                 return response
 
+            if finds_app and "{app}" in path:
+                _declare_app(run)
             self.add_api_operation(
                 path,
                 [method],
                 run,
                 auth=Bearer(needs, for_accounts=self.for_accounts, finds_app=finds_app, max_bytes=max_bytes),
                 response=responses | self.errors,
-                by_alias=True,
-                operation_id=view.__name__,
+                by_alias=self.camel_case,
+                operation_id=id_prefix + view.__name__,
                 summary=view.__name__.replace("_", " ").capitalize(),
                 openapi_extra=({"parameters": [_KEY_HEADER]} if method == "POST" else {}) | (openapi or {}),
             )
@@ -139,9 +149,16 @@ def key_scope(request: Request) -> str:
     return f"{request.caller.identity} {request.path_info.rstrip('/')}"
 
 
-def _reply(request: Request, returned: Any, default_status: int) -> replies.Reply:
+def _declare_app(view: Any) -> None:
+    """Adds `app` to a view's arguments, from which django-ninja describes the path."""
+    own = signature(view)
+    app = Parameter("app", Parameter.KEYWORD_ONLY, annotation=str)
+    view.__signature__ = own.replace(parameters=[*own.parameters.values(), app])
+
+
+def _reply(request: Request, returned: Any, default_status: int, camel_case: bool) -> replies.Reply:
     body, status = returned if isinstance(returned, Result) else (returned, default_status)
-    body = body.model_dump(by_alias=True) if isinstance(body, BaseModel) else body
+    body = body.model_dump(by_alias=camel_case) if isinstance(body, BaseModel) else body
     account = request.caller.account
     return replies.Reply(
         status, "" if body is None else exact_json.dumps(body).decode(), account.pk if account else None

@@ -41,13 +41,22 @@ class Tenant:
         self.fields = {"url": platform.receiver.url(), "account_id": app["accountId"]}
 
 
+def with_distinct_names(path):
+    return path.replace("/operational-webhook/endpoint/{endpoint}", "/operational-webhook/endpoint/{operational}")
+
+
 def operations():
     """Yields the method, path and request schema of each operation, including any that is added later."""
     for document in DOCUMENTS:
         for path, methods in document["paths"].items():
             for method, operation in methods.items():
                 content = operation.get("requestBody", {}).get("content", {})
-                yield method.upper(), path, content.get("application/json", {}).get("schema"), document
+                yield (
+                    method.upper(),
+                    with_distinct_names(path),
+                    content.get("application/json", {}).get("schema"),
+                    document,
+                )
 
 
 @contextmanager

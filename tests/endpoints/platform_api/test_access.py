@@ -8,7 +8,7 @@ from django.urls import URLResolver, get_resolver
 from django.utils.encoding import force_str
 
 from tests.endpoints.app import Caller
-from tests.endpoints.platform_api.samples import Tenant, operations, walk
+from tests.endpoints.platform_api.samples import Tenant, operations, walk, with_distinct_names
 
 OPEN = {"/api/v1/health"}
 PUBLISHING = {"/v1/events", "/v1/events/batch", "/api/v1/app/{app}/msg"}
@@ -40,7 +40,7 @@ def test_the_walk_leaves_out_no_route():
         "/" + re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", route).rstrip("/") for route in routes(get_resolver().url_patterns)
     }
     in_the_apis = {route for route in served if re.fullmatch(r"(/api)?/v1/(?!docs|openapi.json|{rest}).+", route)}
-    assert in_the_apis == {path for _, path, _, _ in operations()}
+    assert set(map(with_distinct_names, in_the_apis)) == {path for _, path, _, _ in operations()}
 
 
 def test_no_route_serves_a_caller_without_a_valid_key(owner):
