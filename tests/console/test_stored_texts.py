@@ -12,12 +12,12 @@ from relay.endpoints.models import Endpoint
 from tests.support.site import ROOT
 
 
-def migrate(name):
-    (path,) = ROOT.glob(f"relay/**/migrations/*_{name}.py")
+def migrate(name, step):
+    (path,) = ROOT.glob(f"relay/endpoints/migrations/*_{name}.py")
     module = import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
     apps = MigrationLoader(connection).project_state().apps
     for _ in range(2):
-        module.rewrite(apps, SimpleNamespace(connection=connection))
+        getattr(module, step)(apps, SimpleNamespace(connection=connection))
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def migrate(name):
 def test_why_an_endpoint_is_off_reads_the_same_and_can_be_translated(app, english, japanese):
     app.customer().register()
     Endpoint.objects.update(disabled_reason=english)
-    migrate("reasons_become_codes")
+    migrate("complete_older_rows", "rewrite_reasons")
     reason = Endpoint.objects.get().disabled_reason
     with languages.use("ja"):
         assert (reason, languages.translate_reason(reason)) == (english, japanese)

@@ -1,16 +1,58 @@
 """Gives rows from earlier releases what the code now expects of every row."""
 
+import json
 import re
 import unicodedata
 from hashlib import sha256
 from typing import Any
 
-from django.db import migrations, models
+from django.db import migrations, models, transaction
 from django.utils import timezone
 
 import relay.endpoints.models.accounts
 
 BATCH = 1000
+CODES = (
+    "It answered %(status)s",
+    "%(count)s attempts in a row failed",
+    "No attempt succeeded for %(count)s days",
+    "No attempt succeeded for %(duration)s",
+)
+_COPIED = ("recipient", "subject", "text", "created_at", "due_at", "unconfirmed_sends")
+
+
+def move_notices(apps: Any, schema_editor: Any) -> None:
+    """Moves the e-mails that still wait into the one queue."""
+    using = schema_editor.connection.alias
+    notices, email = apps.get_model("endpoints", "Notice").objects.using(using), apps.get_model("relay", "QueuedEmail")
+    while batch := list(notices.order_by("pk")[:500]):
+        emails = [
+            email(
+                owner=f"app_{notice.account_id}" if notice.account_id else "",
+                **{name: getattr(notice, name) for name in _COPIED},
+            )
+            for notice in batch
+        ]
+        with transaction.atomic(using):
+            email.objects.using(using).bulk_create(emails)
+            notices.filter(pk__in=[notice.pk for notice in batch]).delete()
+
+
+def as_code(sentence: str) -> str | None:
+    for code in CODES:
+        if match := re.fullmatch(code.replace("%(", "(?P<").replace(")s", ">[0-9].*)"), sentence):
+            return json.dumps([code, match.groupdict()], separators=(",", ":"))
+    return None
+
+
+def rewrite_reasons(apps: Any, schema_editor: Any) -> None:
+    """Rewrites why endpoints switched themselves off as a code with its values, so that pages can translate it."""
+    endpoints = apps.get_model("endpoints", "Endpoint").objects.using(schema_editor.connection.alias)
+    for sentence in list(endpoints.values_list("disabled_reason", flat=True).distinct()):
+        if stored := as_code(sentence):
+            unchanged = endpoints.filter(disabled_reason=sentence)
+            while ids := list(unchanged.values_list("pk", flat=True)[:BATCH]):
+                unchanged.filter(pk__in=ids).update(disabled_reason=stored)
 
 
 def fill_attempt_urls(apps: Any, schema_editor: Any) -> None:
@@ -57,21 +99,20 @@ def date_event_types(apps: Any, schema_editor: Any) -> None:
 class Migration(migrations.Migration):
     atomic = False
     dependencies = [
-        ("endpoints", "0016_last_use_of_keys"),
+        ("endpoints", "0009_new_tables_and_columns"),
+        ("relay", "0006_one_mail_queue"),
         ("delivery", "0004_fill_new_columns"),
         ("admin", "0003_logentry_add_action_flag_choices"),
     ]
 
     operations = [
+        migrations.RunPython(move_notices, migrations.RunPython.noop),
+        migrations.DeleteModel(name="Notice"),
+        migrations.RunPython(rewrite_reasons, migrations.RunPython.noop),
         migrations.RunPython(fill_attempt_urls, migrations.RunPython.noop),
         migrations.RunPython(clean_references, migrations.RunPython.noop),
         migrations.RunPython(remove_names_from_history, migrations.RunPython.noop),
         migrations.RunPython(date_event_types, migrations.RunPython.noop),
-        migrations.AddField(
-            "accounterasure",
-            "reference_digest",
-            models.CharField(default="", help_text="Finds the rows that commit later.", max_length=64),
-        ),
         migrations.AlterField(
             "eventtype",
             "created_at",
@@ -79,15 +120,6 @@ class Migration(migrations.Migration):
                 default=relay.endpoints.models.accounts.now, editable=False, verbose_name="created at"
             ),
         ),
-        migrations.AlterField(
-            "account",
-            "reference",
-            models.CharField(
-                blank=True,
-                db_index=True,
-                help_text="Your app's own id for it. If empty, app_ and the account's id.",
-                max_length=190,
-                verbose_name="reference",
-            ),
-        ),
+        # The table has been empty since recoveries became replay jobs.
+        migrations.RunSQL("DROP TABLE IF EXISTS relay_recovery", migrations.RunSQL.noop),
     ]
