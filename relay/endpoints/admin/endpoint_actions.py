@@ -127,6 +127,32 @@ class PeriodAction(EndpointAction):
 
     permission = "delivery.replay_delivery"
     keeps_subject = True
+    past_events: bool
+    nothing_found: object
+    """What to say if there is nothing to send."""
+
+    def period_question(self, found: recoveries.Preview, title: str, *notes: str) -> Question:
+        period = [found.since.isoformat(), found.until.isoformat()]
+        subject = {"typed": self._typed(), "period": period, "found": found.found, "may_send": found.may_send}
+        warnings = [*found.remarks, *replay_summaries.obstacles([self.row.destination])]
+        return self.endpoint_question(title, *notes, subject=subject, warnings=warnings)
+
+    def perform(self, subject: dict[str, Any]) -> HttpResponse | None:
+        if subject["typed"] != self._typed():
+            return self.confirm_again()
+        if not subject["may_send"]:
+            raise NothingDone(self.nothing_found)
+        since, until = map(datetime.fromisoformat, subject["period"])
+        try:
+            job = recoveries.start(
+                self.caller, self.row.pk, since, until, past_events=self.past_events, shown=subject["found"]
+            )
+        except recoveries.CountChanged:
+            return self.confirm_again()
+        if job.total or self.past_events:
+            return replay_summaries.show_job(self.request, job)
+        messages.info(self.request, _("The deliveries that were waiting for a retry are tried now."))
+        return None
 
     def _typed(self) -> str:
         """Returns the text of the time field. A span such as 2h means another time at each request."""
@@ -136,6 +162,8 @@ class PeriodAction(EndpointAction):
 
 class Recover(PeriodAction):
     name, label, form_class = "recover", gettext_lazy("Recover"), SinceForm
+    past_events = False
+    nothing_found = gettext_lazy("Nothing was done, because no delivery has failed since that time.")
 
     def initial(self) -> dict[str, Any]:
         start = recoveries.first_failure(self.caller, self.row.pk) or timezone.now()
@@ -146,29 +174,11 @@ class Recover(PeriodAction):
         if not recoveries.first_failure(self.caller, self.row.pk):
             raise NothingDone(_("Nothing was done, because this endpoint has no failed deliveries."))
         found = recoveries.preview(self.caller, self.row.pk, self.values["since"])
-        total, period = found.failed + found.retrying, [found.since.isoformat(), found.until.isoformat()]
-        title = ngettext("Send %(count)s failed delivery again?", "Send %(count)s failed deliveries again?", total)
-        return self.endpoint_question(
-            title % {"count": f"{total:,}"},
-            _("Old events may arrive after newer ones. If you change the time, they are counted again first."),
-            subject={"typed": self._typed(), "period": period, "failed": found.failed, "total": total},
-            warnings=[*found.remarks(), *replay_summaries.obstacles([self.row.destination])],
+        title = ngettext(
+            "Send %(count)s failed delivery again?", "Send %(count)s failed deliveries again?", found.total
         )
-
-    def perform(self, subject: dict[str, Any]) -> HttpResponse | None:
-        if subject["typed"] != self._typed():
-            return self.confirm_again()
-        if not subject["total"]:
-            raise NothingDone(_("Nothing was done, because no delivery has failed since that time."))
-        since, until = map(datetime.fromisoformat, subject["period"])
-        try:
-            job = recoveries.start(self.caller, self.row.pk, since, until, shown=subject["failed"])
-        except recoveries.CountChanged:
-            return self.confirm_again()
-        if job.total:
-            return replay_summaries.show_job(self.request, job)
-        messages.info(self.request, _("The deliveries that were waiting for a retry are tried now."))
-        return None
+        note = _("Old events may arrive after newer ones. If you change the time, they are counted again first.")
+        return self.period_question(found, title % {"count": f"{found.total:,}"}, note)
 
 
 class PublishedSinceForm(SinceForm):
@@ -179,6 +189,8 @@ class PublishedSinceForm(SinceForm):
 
 class SendPastEvents(PeriodAction):
     name, label, form_class = "past-events", gettext_lazy("Send past events"), PublishedSinceForm
+    past_events = True
+    nothing_found = gettext_lazy("Nothing was done, because the endpoint has had all its events since that time.")
 
     @classmethod
     def is_offered(cls, row: Endpoint) -> bool:
@@ -188,30 +200,13 @@ class SendPastEvents(PeriodAction):
         return {"since": "24h"}
 
     def question(self) -> Question:
-        found = recoveries.preview_missing(self.caller, self.row.pk, self.values["since"])
-        period = [found.since.isoformat(), found.until.isoformat()]
-        return self.endpoint_question(
-            found.headline,
-            _(
-                "Sends the events that this endpoint subscribes to and never got, such as those from before it was "
-                "added. New events go first."
-            ),
-            _("If you change the time, they are counted again first."),
-            subject={"typed": self._typed(), "period": period, "events": found.events, "may_send": found.may_send},
-            warnings=[*found.remarks(), *replay_summaries.obstacles([self.row.destination])],
+        found = recoveries.preview(self.caller, self.row.pk, self.values["since"], past_events=True)
+        note = _(
+            "Sends the events that this endpoint subscribes to and never got, such as those from before it was "
+            "added. New events go first."
         )
-
-    def perform(self, subject: dict[str, Any]) -> HttpResponse | None:
-        if subject["typed"] != self._typed():
-            return self.confirm_again()
-        if not subject["may_send"]:
-            raise NothingDone(_("Nothing was done, because the endpoint has had all its events since that time."))
-        since, until = map(datetime.fromisoformat, subject["period"])
-        try:
-            job = recoveries.start_missing(self.caller, self.row.pk, since, until, shown=subject["events"])
-        except recoveries.CountChanged:
-            return self.confirm_again()
-        return replay_summaries.show_job(self.request, job)
+        recount = _("If you change the time, they are counted again first.")
+        return self.period_question(found, found.past_events_headline, note, recount)
 
 
 class RollForm(forms.Form):

@@ -115,7 +115,7 @@ def recover_failed_deliveries(request: Request, id: int, recover: Recover) -> Re
 @router.operation("POST", f"{ONE}/replay-missing", Operation.RECOVER, {202: Recovering})
 def send_past_events(request: Request, id: int, period: Period) -> Recovering:
     """Sends, in the background, the events of that time that the endpoint subscribes to and never got."""
-    job = recoveries.start_missing(request.caller, id, period.since, period.until)
+    job = recoveries.start(request.caller, id, period.since, period.until, past_events=True)
     return Recovering(since=period.since, deliveries=job.total)
 
 

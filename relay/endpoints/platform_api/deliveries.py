@@ -141,7 +141,7 @@ def recover_failed_messages(request: Request, endpoint: ids.EndpointInPath, body
 @router.operation("POST", f"{ONE}/replay-missing", Operation.RECOVER, {202: RecoverOut})
 def replay_missing_messages(request: Request, endpoint: ids.EndpointInPath, body: RecoverIn) -> RecoverOut:
     """Sends, in the background, the messages of that time that the endpoint subscribes to and never got."""
-    return RecoverOut.of(recoveries.start_missing(request.caller, endpoint, body.since, body.until))
+    return RecoverOut.of(recoveries.start(request.caller, endpoint, body.since, body.until, past_events=True))
 
 
 @router.operation("POST", f"{ONE}/send-example", Operation.SEND_TEST, {200: MessageOut}, stores_reply=False)

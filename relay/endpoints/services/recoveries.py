@@ -3,7 +3,6 @@
 Sending an endpoint the past events that it never got is a recovery too.
 """
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -31,60 +30,33 @@ _MAX_CHECKED = 2000
 
 
 class Preview(NamedTuple):
-    """What a recovery would do. Give `since`, `until` and `failed` to `start`."""
+    """What a recovery would do. Give `since`, `until` and `found` to `start`."""
 
     since: datetime
     until: datetime
-    failed: int
-    retrying: int
-    """Those that wait for a retry, which is brought forward."""
-    overtaken: int
-    """Those of the failed for which a later event with the same ordering key has been delivered."""
+    found: int
+    """The failed deliveries, or the past events."""
     is_partial: bool
     """There are too many to count, so each number is the least that it can be."""
+    remarks: list[str]
+    """What a confirmation says after its count."""
+    retrying: int = 0
+    """Those that wait for a retry, which is brought forward."""
 
-    def remarks(self) -> Iterator[str]:
-        """Yields what a confirmation says after its count of failed and retrying deliveries."""
-        if self.retrying:
-            yield _("Waiting for a retry, which is brought forward: %(count)d.") % {"count": self.retrying}
-        if self.overtaken:
-            yield _(
-                "Overtaken: %(count)d. A later event with the same ordering key has been delivered, "
-                "so these will arrive after a newer one."
-            ) % {"count": self.overtaken}
-        if self.is_partial:
-            yield _("There are too many to check them all, so these numbers may be too low.")
-
-
-class Missing(NamedTuple):
-    """What sending past events would do. Give `since`, `until` and `events` to `start_missing`."""
-
-    since: datetime
-    until: datetime
-    events: int
-    with_key: int
-    """Those with an ordering key. Later events of that key may have arrived already."""
-    is_partial: bool
+    @property
+    def total(self) -> int:
+        return self.found + self.retrying
 
     @property
     def may_send(self) -> bool:
-        return bool(self.events) or self.is_partial
+        return bool(self.total) or self.is_partial
 
     @property
-    def headline(self) -> str:
-        count = {"count": f"{self.events:,}"}
+    def past_events_headline(self) -> str:
+        count = {"count": f"{self.found:,}"}
         if self.is_partial:
             return _("Past events to send: at least %(count)s. There are too many to check them all now.") % count
         return _("Past events to send: %(count)s.") % count
-
-    def remarks(self) -> Iterator[str]:
-        """Yields what a confirmation says after its count."""
-        if self.with_key:
-            yield _("With an ordering key: %(count)d. These can arrive after newer events that have the same key.") % {
-                "count": self.with_key
-            }
-        if self.since < missing.oldest_time():
-            yield _("Events that are older than %(days)d days are left out.") % {"days": settings.RELAY_RETENTION.days}
 
 
 class Progress(NamedTuple):
@@ -116,70 +88,48 @@ def first_failure(caller: Caller, name: EndpointName) -> datetime | None:
     return min(filter(None, [oldest, endpoint.failing_since, *retrying]), default=None)
 
 
-def preview(caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None) -> Preview:
+def preview(
+    caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None, *, past_events: bool = False
+) -> Preview:
     endpoint = caller.authorize(Operation.RECOVER).endpoint(name)
     switches.require_on(endpoint)
-    until = _end(since, until)
-    attempt_failed = recovery.had_failed_attempt(since, until)
-    ended = _failed(endpoint).filter(finished_at__range=(since, until))
-    ended_earlier = _failed(endpoint).filter(finished_at__lt=since).order_by("-finished_at")
-    ended_later = _failed(endpoint).filter(finished_at__gt=until).order_by("finished_at")
-    others = _matching(ended_earlier, attempt_failed) + _matching(ended_later, attempt_failed)
-    queued = using_index(Queued, "queue_order").filter(destination=endpoint.destination).order_by("pk")
-    retrying = _matching(queued, attempt_failed & Q(attempts__gt=0))
-    checked = list(ended.values_list("pk", flat=True)[:_MAX_CHECKED])
-    overtaken = ordering.count_overtaken(Delivery.objects.filter(pk__in=checked + others))
-    failed = limits.bounded(caller, ended).count() + len(others)
-    return Preview(since, until, failed, len(retrying), overtaken, _MAX_CHECKED in (len(checked), len(retrying)))
+    if until and until < since:
+        raise Invalid("until", "is earlier than since")
+    until = min(until or clock.now(), clock.now())
+    return _count_past_events(endpoint, since, until) if past_events else _count_failed(caller, endpoint, since, until)
 
 
 @sql.transaction
 def start(
-    caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None, *, shown: int | None = None
+    caller: Caller,
+    name: EndpointName,
+    since: datetime,
+    until: datetime | None = None,
+    *,
+    past_events: bool = False,
+    shown: int | None = None,
 ) -> ReplayJob:
-    """Has a worker recover the endpoint. With `shown`, it raises `CountChanged` unless that many have failed."""
+    """Has a worker recover the endpoint or, with `past_events`, send it those that it subscribes to and never got.
+
+    With `shown`, it raises `CountChanged` unless it finds that many.
+    """
     endpoint = sends.begin(caller, Operation.RECOVER, name)
-    running = _running(endpoint)
-    if running and _covers(caller, running, since, until):
-        return running
-    _require_none(running)
-    counted = preview(caller, endpoint.pk, since, until)
-    if shown not in (None, counted.failed):
-        raise CountChanged(_("The number of failed deliveries has changed"))
-    job = recovery.create(endpoint.destination, since, counted.until, _name_of(caller), total=counted.failed)
-    if not counted.failed and not counted.retrying:
+    if running := _running(endpoint):
+        if not past_events and _covers(caller, running, since, until):
+            return running
+        raise Conflict(_("A recovery of this endpoint is under way. Try again when it has ended"), "recovery_running")
+    counted = preview(caller, endpoint.pk, since, until, past_events=past_events)
+    if shown not in (None, counted.found):
+        raise CountChanged("The count has changed")
+    stage = ReplayJob.MISSING if past_events else recovery.FAILED
+    job = recovery.create(endpoint.destination, since, counted.until, _name_of(caller), counted.found, stage)
+    if past_events:
+        history.record(caller, endpoint, f"Started to send past events since {iso(since)}. Events: {job.total:,}.")
+        return job
+    if not counted.total:
         job.finished_at = job.created_at
         job.save()
     history.record(caller, endpoint, f"Started a recovery since {iso(since)}. Deliveries: {job.total:,}.")
-    return job
-
-
-def preview_missing(caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None) -> Missing:
-    endpoint = caller.authorize(Operation.RECOVER).endpoint(name)
-    switches.require_on(endpoint)
-    if not endpoint.account_id:
-        raise Conflict(_("Only an account's endpoint can be sent past events"), "no_account")
-    until = _end(since, until)
-    return Missing(since, until, *missing.count(endpoint, since, until))
-
-
-@sql.transaction
-def start_missing(
-    caller: Caller, name: EndpointName, since: datetime, until: datetime | None = None, *, shown: int | None = None
-) -> ReplayJob:
-    """Has a worker send the endpoint the events of a period that it subscribes to and never got.
-
-    It counts as a recovery. With `shown`, it raises `CountChanged` unless there are that many events.
-    """
-    endpoint = sends.begin(caller, Operation.RECOVER, name)
-    _require_none(_running(endpoint))
-    counted = preview_missing(caller, endpoint.pk, since, until)
-    if shown not in (None, counted.events):
-        raise CountChanged(_("The number of events has changed"))
-    job = recovery.create(
-        endpoint.destination, since, counted.until, _name_of(caller), counted.events, ReplayJob.MISSING
-    )
-    history.record(caller, endpoint, f"Started to send past events since {iso(since)}. Events: {job.total:,}.")
     return job
 
 
@@ -190,6 +140,44 @@ def progress(caller: Caller, name: EndpointName, job_id: int) -> Progress:
     waiting = results.waiting + (0 if job.finished_at else max(job.total - job.done, 0))
     not_sent = max(job.total - waiting - sum(results.failed_again.values()) - results.delivered, 0)
     return Progress(job, waiting, results.delivered, dict(results.failed_again), not_sent)
+
+
+def _count_failed(caller: Caller, endpoint: Endpoint, since: datetime, until: datetime) -> Preview:
+    attempt_failed = recovery.had_failed_attempt(since, until)
+    ended = _failed(endpoint).filter(finished_at__range=(since, until))
+    ended_earlier = _failed(endpoint).filter(finished_at__lt=since).order_by("-finished_at")
+    ended_later = _failed(endpoint).filter(finished_at__gt=until).order_by("finished_at")
+    others = _matching(ended_earlier, attempt_failed) + _matching(ended_later, attempt_failed)
+    queued = using_index(Queued, "queue_order").filter(destination=endpoint.destination).order_by("pk")
+    retrying = _matching(queued, attempt_failed & Q(attempts__gt=0))
+    checked = list(ended.values_list("pk", flat=True)[:_MAX_CHECKED])
+    overtaken = ordering.count_overtaken(Delivery.objects.filter(pk__in=checked + others))
+    failed = limits.bounded(caller, ended).count() + len(others)
+    remarks = []
+    if retrying:
+        remarks.append(_("Waiting for a retry, which is brought forward: %(count)d.") % {"count": len(retrying)})
+    if overtaken:
+        remark = _(
+            "Overtaken: %(count)d. A later event with the same ordering key has been delivered, "
+            "so these will arrive after a newer one."
+        )
+        remarks.append(remark % {"count": overtaken})
+    if is_partial := _MAX_CHECKED in (len(checked), len(retrying)):
+        remarks.append(_("There are too many to check them all, so these numbers may be too low."))
+    return Preview(since, until, failed, is_partial, remarks, len(retrying))
+
+
+def _count_past_events(endpoint: Endpoint, since: datetime, until: datetime) -> Preview:
+    if not endpoint.account_id:
+        raise Conflict(_("Only an account's endpoint can be sent past events"), "no_account")
+    counted, remarks = missing.count(endpoint, since, until), []
+    if counted.with_key:
+        remark = _("With an ordering key: %(count)d. These can arrive after newer events that have the same key.")
+        remarks.append(remark % {"count": counted.with_key})
+    if since < missing.oldest_time():
+        days = settings.RELAY_RETENTION.days
+        remarks.append(_("Events that are older than %(days)d days are left out.") % {"days": days})
+    return Preview(since, until, counted.events, counted.is_partial, remarks)
 
 
 def _running(endpoint: Endpoint) -> ReplayJob | None:
@@ -203,18 +191,7 @@ def _covers(caller: Caller, job: ReplayJob, since: datetime, until: datetime | N
     if job.recovery_stage != recovery.FAILED or since < job.since:
         return False
     later = preview(caller, number_of(job.destinations), min(job.until, until or job.until), until)
-    return not later.failed and not later.retrying
-
-
-def _require_none(running: ReplayJob | None) -> None:
-    if running:
-        raise Conflict(_("A recovery of this endpoint is under way. Try again when it has ended"), "recovery_running")
-
-
-def _end(since: datetime, until: datetime | None) -> datetime:
-    if until and until < since:
-        raise Invalid("until", "is earlier than since")
-    return min(until or clock.now(), clock.now())
+    return not later.total
 
 
 def _name_of(caller: Caller) -> str:

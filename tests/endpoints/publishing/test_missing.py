@@ -24,7 +24,7 @@ LONG_AGO = timedelta(days=100)
 def start(clock):
     def start(hook, **options):
         caller = Caller.of_key(hook.customer.key_row, "")
-        return recoveries.start_missing(caller, hook.id, clock() - LONG_AGO, **options)
+        return recoveries.start(caller, hook.id, clock() - LONG_AGO, past_events=True, **options)
 
     return start
 
@@ -50,7 +50,9 @@ def test_it_obeys_subscriptions_and_sends_nothing_twice(app, receiver, engine, c
     )
     app.publish(customer, data={"n": 8}, channels=["eu"])
     caller = Caller.of_key(customer.key_row, "")
-    assert recoveries.preview_missing(caller, hook.id, clock() - LONG_AGO)[2:] == (6, 6, False)
+    counted = recoveries.preview(caller, hook.id, clock() - LONG_AGO, past_events=True)
+    assert (counted.found, counted.is_partial) == (6, False)
+    assert counted.remarks[0].startswith("With an ordering key: 6.")
     with pytest.raises(recoveries.CountChanged):
         start(hook, shown=5)
     job = start(hook, shown=6)

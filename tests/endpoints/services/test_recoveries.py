@@ -27,7 +27,8 @@ def test_a_recovery_covers_both_outages_and_brings_retries_forward(app, customer
     engine.run()
     receiver.answers["/"] = 200
     counted = recoveries.preview(caller, hook.id, recoveries.first_failure(caller, hook.id))
-    assert (counted.failed, counted.retrying, counted.overtaken) == (2, 1, 1)
+    assert (counted.found, counted.retrying) == (2, 1)
+    assert counted.remarks[1].startswith("Overtaken: 1.")
     with pytest.raises(recoveries.CountChanged):
         recoveries.start(caller, hook.id, counted.since, counted.until, shown=1)
     job = recoveries.start(caller, hook.id, counted.since, counted.until, shown=2)

@@ -1,7 +1,6 @@
 """Recovering failed deliveries, and sending past events: the count, the confirmation, and the results."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.http import HttpResponse
 from django.utils import timezone
@@ -18,33 +17,19 @@ _SHORTCUTS = (timedelta(hours=6), timedelta(days=1), timedelta(days=7))
 
 
 @page(Operation.RECOVER, READ_AND_WRITE)
-def recover(request: Request, endpoint: int) -> HttpResponse:
-    """Counts first. The POST recovers what was counted, or asks again if the count has changed."""
+def recover(request: Request, endpoint: int, past_events: bool = False) -> HttpResponse:
+    """Counts first. The POST sends what was counted, or asks again if the count has changed."""
     confirmed = RecoverConfirmation(request.POST)
     if not confirmed.is_valid():
-        return _show_count(request, endpoint, request.GET.get("since"))
+        return _show_count(request, endpoint, request.GET.get("since"), past_events)
     since, until, count = (confirmed.cleaned_data[name] for name in ("since", "until", "count"))
     try:
-        job = recoveries.start(request.caller, endpoint, since, until, shown=count)
+        job = recoveries.start(request.caller, endpoint, since, until, past_events=past_events, shown=count)
     except recoveries.CountChanged:
-        return _show_count(request, endpoint, since, changed=True)
-    if not job.total:
-        return outcomes.redirect("endpoint", endpoint, done="retrying")
-    return outcomes.redirect("recovery", endpoint, job.pk)
-
-
-@page(Operation.RECOVER, READ_AND_WRITE)
-def past_events(request: Request, endpoint: int) -> HttpResponse:
-    """Counts first, as `recover` does."""
-    confirmed = RecoverConfirmation(request.POST)
-    if not confirmed.is_valid():
-        return _show_past_events(request, endpoint, request.GET.get("since"))
-    since, until, count = (confirmed.cleaned_data[name] for name in ("since", "until", "count"))
-    try:
-        job = recoveries.start_missing(request.caller, endpoint, since, until, shown=count)
-    except recoveries.CountChanged:
-        return _show_past_events(request, endpoint, since, changed=True)
-    return outcomes.redirect("recovery", endpoint, job.pk)
+        return _show_count(request, endpoint, since, past_events, changed=True)
+    if job.total or past_events:
+        return outcomes.redirect("recovery", endpoint, job.pk)
+    return outcomes.redirect("endpoint", endpoint, done="retrying")
 
 
 @page(Operation.READ_LOG)
@@ -62,28 +47,25 @@ def results(request: Request, endpoint: int, job: int) -> HttpResponse:
     )
 
 
-def _show_count(request: Request, endpoint: int, since: datetime | str | None, changed: bool = False) -> HttpResponse:
-    form = _since_form(since, recoveries.first_failure(request.caller, endpoint))
-    preview = recoveries.preview(request.caller, endpoint, form.cleaned_data["since"]) if form.is_valid() else None
-    return _show_question(request, "recover", endpoint, form=form, preview=preview, changed=changed)
-
-
-def _show_past_events(
-    request: Request, endpoint: int, since: datetime | str | None, changed: bool = False
+def _show_count(
+    request: Request, endpoint: int, since: datetime | str | None, past_events: bool, changed: bool = False
 ) -> HttpResponse:
-    caller, form = request.caller, _since_form(since, None)
-    form["since"].label = _("Published since")
-    preview = recoveries.preview_missing(caller, endpoint, form.cleaned_data["since"]) if form.is_valid() else None
-    return _show_question(request, "past_events", endpoint, form=form, preview=preview, changed=changed)
-
-
-def _since_form(since: datetime | str | None, default: datetime | None) -> RecoverForm:
+    caller, now, preview = request.caller, timezone.now(), None
+    first_failure = None if past_events else recoveries.first_failure(caller, endpoint)
     # The form's field holds only whole minutes.
-    start = (default or timezone.now() - timedelta(days=1)).replace(second=0, microsecond=0)
-    return RecoverForm({"since": since or start})
-
-
-def _show_question(request: Request, template: str, endpoint: int, **context: Any) -> HttpResponse:
-    shortcuts = [(length, timezone.now() - length) for length in _SHORTCUTS]
-    found = endpoints.get(request.caller, endpoint)
-    return show(request, template, tab="endpoints", endpoint=found, shortcuts=shortcuts, **context)
+    default = (first_failure or now - timedelta(days=1)).replace(second=0, microsecond=0)
+    form = RecoverForm({"since": since or default})
+    if past_events:
+        form["since"].label = _("Published since")
+    if form.is_valid():
+        preview = recoveries.preview(caller, endpoint, form.cleaned_data["since"], past_events=past_events)
+    return show(
+        request,
+        "past_events" if past_events else "recover",
+        tab="endpoints",
+        endpoint=endpoints.get(caller, endpoint),
+        shortcuts=[(length, now - length) for length in _SHORTCUTS],
+        form=form,
+        preview=preview,
+        changed=changed,
+    )
