@@ -43,16 +43,19 @@ def start_gunicorn(relay, module):
 
 def add_customers():
     """Returns a platform key, and an event for each account."""
-    from relay.endpoints.accounts import keys
     from relay.endpoints.accounts import registry as account_registry
-    from relay.endpoints.models import ApiKey, Endpoint
+    from relay.endpoints.models import Endpoint
+    from relay.endpoints.services import api_keys
+    from relay.endpoints.services.callers import Caller
     from relay.endpoints.subscriptions import catalogue, registry
 
     catalogue.add({"order.paid": ""})
     accounts = [account_registry.create({"name": f"Shop {number}"}) for number in range(ACCOUNTS)]
     for account in accounts:
         registry.register(Endpoint(account=account, url="https://127.0.0.1/", events=["*"]))
-    return keys.issue(ApiKey()), [{"account_id": each.pk, "type": "order.paid", "data": DATA} for each in accounts]
+    return api_keys.issue(Caller.of_command()).text, [
+        {"account_id": each.pk, "type": "order.paid", "data": DATA} for each in accounts
+    ]
 
 
 def http_request(path, key, content, headers=""):

@@ -74,4 +74,4 @@ class TooManyCalls(Refusal):
 
     def __init__(self, message: str, retry_after: int) -> None:
         super().__init__(message)
-        self.retry_after, self.headers = retry_after, {"Retry-After": str(retry_after)}
+        self.headers = {"Retry-After": str(retry_after)}

@@ -8,8 +8,10 @@ from django.db import connection
 from django.test import Client
 
 from relay.endpoints import contracts, housekeeping
-from relay.endpoints.accounts import keys, registry
-from relay.endpoints.models import Account, ApiKey, Endpoint
+from relay.endpoints.accounts import registry
+from relay.endpoints.models import Account, Endpoint
+from relay.endpoints.services import api_keys
+from relay.endpoints.services.callers import Caller as ServiceCaller
 from relay.endpoints.subscriptions import catalogue
 from relay.endpoints.subscriptions.registry import register
 
@@ -19,6 +21,9 @@ _client = Client()
 
 def run_housekeeping():
     housekeeping.every_minute()
+
+
+COMMAND = ServiceCaller.of_command()
 
 
 class Caller:
@@ -42,8 +47,8 @@ class Caller:
 class Customer(Caller):
     def __init__(self, receiver, account, scopes=()):
         self.receiver, self.account, self.id = receiver, account, account.pk
-        self.key_row = ApiKey(account=account, scopes=scopes)
-        super().__init__(keys.issue(self.key_row))
+        self.key_row, text = api_keys.issue(COMMAND.within(account), scopes=scopes or None)
+        super().__init__(text)
 
     def register(self, target="/", **fields):
         return Hook(self, self.expect(201, "POST", "/v1/webhooks", {"url": self.receiver.url(target), **fields}))
@@ -75,7 +80,7 @@ class Hook:
 
 class App(Caller):
     def __init__(self, receiver):
-        super().__init__(keys.issue(ApiKey()))
+        super().__init__(api_keys.issue(COMMAND).text)
         self.receiver = receiver
         catalogue.add({"order.paid": "An order was paid.", "order.sent": ""})
 

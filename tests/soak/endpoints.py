@@ -9,8 +9,9 @@ from django.db import Error, connection, transaction
 from django.test import override_settings
 
 from relay.delivery import sql
-from relay.endpoints.accounts import keys
-from relay.endpoints.models import Account, ApiKey
+from relay.endpoints.models import Account
+from relay.endpoints.services import api_keys
+from relay.endpoints.services.callers import Caller
 from relay.endpoints.subscriptions import catalogue, registry
 from tests.soak.traffic import HEALTHY, MOODY, STEP_SECONDS
 from tests.support.waiting import unused_port
@@ -24,7 +25,7 @@ class App:
 
     def __init__(self, relay, receiver):
         self._receiver, self._port = receiver, unused_port()
-        self._key = keys.issue(ApiKey())
+        self._key = api_keys.issue(Caller.of_command()).text
         self._paths_of = defaultdict(list)
         self.published = {}
         """The account of each event that is known to be committed, by the event's number."""

@@ -1,1 +1,1 @@
-"""Customers, their API keys, and the encryption of their secrets."""
+"""Creating, changing, finding and naming accounts."""

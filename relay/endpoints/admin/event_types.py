@@ -36,7 +36,7 @@ class EventTypeForm(EditForm):
     def clean_name(self) -> str:
         with pages.as_form_error():
             name = catalogue.usable_name(self.cleaned_data["name"], "name")
-        if name in catalogue.Catalogue():
+        if catalogue.has(name):
             raise forms.ValidationError(_("The catalogue has this type already."))
         return name
 
@@ -102,7 +102,8 @@ class EventTypePages(pages.ServicePages):
         )
 
     def create(self, request: HttpRequest, row: EventType, form: EditForm) -> None:
-        row.pk = event_types.create(pages.caller_of(request), row.name, _as_given(form.cleaned_data)).pk
+        entry, _is_new = event_types.put(pages.caller_of(request), row.name, _as_given(form.cleaned_data))
+        row.pk = entry.pk
 
     def update(self, request: HttpRequest, row: EventType, changes: dict[str, Any]) -> None:
         event_types.change(pages.caller_of(request), row.name, _as_given(changes))

@@ -19,7 +19,6 @@ from relay.console.frame.editing import EditForm
 from relay.console.frame.lists import StateFilter
 from relay.console.frame.new_secrets import show_secret
 from relay.console.frame.questions import Question
-from relay.endpoints.accounts import keys
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages
 from relay.endpoints.models import ApiKey, Scope
@@ -51,7 +50,7 @@ class KeyForm(pages.OwnedForm):
             return list(self.cleaned_data["scopes"])
         with pages.as_form_error():
             account = self.cleaned_data.get("account", self.instance.account)
-            return keys.checked_scopes(account, self.cleaned_data["scopes"])
+            return api_keys.checked_scopes(account, self.cleaned_data["scopes"])
 
 
 def _signed_endpoints(chosen: Sequence[ApiKey]) -> list[int]:

@@ -7,7 +7,7 @@ from relay.endpoints.models.accounts import now
 
 
 class EventType(models.Model):
-    """An entry in the catalogue. Create and change it through `subscriptions.catalogue_entries`."""
+    """An entry in the catalogue. Create and change it through `services.event_types`."""
 
     name = models.CharField(_("name"), max_length=100, unique=True)
     description = models.TextField(_("description"), max_length=5000, blank=True)

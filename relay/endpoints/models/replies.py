@@ -4,7 +4,7 @@ from django.db import models
 
 
 class StoredReply(models.Model):
-    """The reply that a repeat of a request gets. `accounts.replies` stores and finds it."""
+    """The reply that a repeat of a request gets. `services.replies` stores and finds it."""
 
     key_digest = models.CharField(max_length=64, unique=True, help_text="Of the caller, the path and the key.")
     request_digest = models.CharField(max_length=64)

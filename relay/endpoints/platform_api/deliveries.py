@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 from ninja import Query
 from pydantic import BaseModel, Field
 
-from relay.endpoints.errors import Invalid
 from relay.endpoints.platform_api import ids, lists, messages
 from relay.endpoints.platform_api.endpoint_schemas import EndpointOut
 from relay.endpoints.platform_api.endpoints import ONE
@@ -15,12 +14,10 @@ from relay.endpoints.platform_api.messages import MessageOut
 from relay.endpoints.platform_api.schemas import In, JsonObject, ListOut, PlatformRoutes
 from relay.endpoints.rest.routing import Request
 from relay.endpoints.rest.schemas import Out, TimeIn, TimeOut
-from relay.endpoints.services import endpoints, event_types, health, recoveries, sends
-from relay.endpoints.services.callers import Caller
+from relay.endpoints.services import endpoints, health, recoveries, sends
 from relay.endpoints.services.log import deliveries, events
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.services.replies import Reply
-from relay.endpoints.subscriptions import catalogue_entries
 
 router = PlatformRoutes(tags=["Deliveries"])
 
@@ -150,24 +147,12 @@ def send_example(request: Request, endpoint: ids.EndpointInPath, body: ExampleIn
     caller = request.caller
 
     def send() -> Reply:
-        sent = sends.example(caller, endpoint, body.event_type, _example_payload(caller, body))
+        sent = sends.example(caller, endpoint, body.event_type, index=body.example_index or 0, payload=body.payload)
         return Reply(200, sent.delivery.event_id, caller.own_account.pk)
 
     # Only the id is stored for a repeat, so that deleting the content leaves no copy of it.
     event = events.get(caller, router.run_once(request, send).content, Operation.SEND_TEST)
     return MessageOut.of(event, events.payload(caller, event))
-
-
-def _example_payload(caller: Caller, body: ExampleIn) -> dict[str, Any] | None:
-    """Returns None where the type's default example is to be sent."""
-    if body.payload is not None:
-        caller.authorize(Operation.CHOOSE_PAYLOAD)
-    if body.payload is not None or not body.example_index:
-        return body.payload
-    examples = catalogue_entries.examples(event_types.get(caller, body.event_type, Operation.SEND_TEST))
-    if body.example_index >= len(examples):
-        raise Invalid("example_index", f"must be less than {len(examples)}, the number of examples")
-    return examples[body.example_index]
 
 
 def _fields(entry: deliveries.Entry, expanded: bool) -> dict[str, Any]:

@@ -102,7 +102,8 @@ def list_event_types(request: Request, query: Query[EventTypeQuery]) -> ListOut[
 @router.operation("POST", "/event-type", Operation.ADD_EVENT_TYPE, {201: EventTypeOut})
 def create_event_type(request: Request, body: EventTypeIn) -> EventTypeOut:
     """Adds a type, or restores an archived one with only these fields. Any other of that name is 409."""
-    return EventTypeOut.of(event_types.create(request.caller, body.name, body.entry_fields()))
+    entry, _is_new = event_types.put(request.caller, body.name, body.entry_fields())
+    return EventTypeOut.of(entry)
 
 
 @router.operation("GET", _ONE, Operation.READ_EVENT_TYPES, {200: EventTypeOut})
@@ -115,7 +116,7 @@ def put_event_type(request: Request, name: str, body: EventTypePut) -> Result:
     """Creates the type, or replaces all of its fields."""
     if body.name is not None and body.name.lower() != name.lower():
         raise Invalid("name", "differs from the one in the path, and a type cannot be renamed")
-    entry, created = event_types.put(request.caller, name, body.entry_fields())
+    entry, created = event_types.put(request.caller, name, body.entry_fields(), replace=True)
     return Result(EventTypeOut.of(entry), 201 if created else 200)
 
 

@@ -1,7 +1,7 @@
 """Publishing for the APIs and for Python. The outbox uses the same `Batch`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.db import IntegrityError, connection
 from django.db.transaction import atomic
@@ -19,14 +19,6 @@ from relay.endpoints.publishing.stored import stored_events
 from relay.endpoints.publishing.stored.stored_events import Details
 
 _MAX_RACES = 5
-
-
-class Sent(NamedTuple):
-    """An event that was queued for one endpoint, and the key of its delivery."""
-
-    event_id: str
-    """The event's UUID."""
-    delivery: int
 
 
 def publish(draft: Draft) -> str:
@@ -50,17 +42,17 @@ def publish_all(drafts: Sequence[Draft]) -> list[str | Refusal]:
 
 
 @sql.transaction
-def send_to(endpoint: Endpoint, event_type: str, data: Mapping[str, Any]) -> Sent:
-    """Publishes an event to one endpoint, such as a test. Subscriptions and the contract's rules do not apply."""
+def send_to(endpoint: Endpoint, event_type: str, data: Mapping[str, Any]) -> int:
+    """Publishes an event to one endpoint, whatever its subscriptions and rules, and returns the delivery's key."""
     now, reference = clock.now(), endpoint.account.reference if endpoint.account else None
     event = Event(new_uuids(1, now)[0], event_type, endpoint.account_id, reference, now, data)
     (delivery,) = fan_out.store([Addressed(event, [Target.of(endpoint)], Details(withheld=True))])
-    return Sent(event.id, delivery)
+    return delivery
 
 
 @sql.transaction
-def send_stored(stored: PublishedEvent, endpoint: Endpoint) -> Sent:
-    """Creates a delivery of a stored event for an endpoint that has none yet."""
+def send_stored(stored: PublishedEvent, endpoint: Endpoint) -> int:
+    """Creates a delivery of a stored event for an endpoint that has none yet, and returns its key."""
     # The lock keeps a deletion of the content from missing the new body.
     current = PublishedEvent.objects.select_for_update().get(pk=stored.pk)
     if not stored_events.has_content(current):
@@ -69,7 +61,7 @@ def send_stored(stored: PublishedEvent, endpoint: Endpoint) -> Sent:
     addressed = Addressed(event, [Target.of(endpoint)], stored_events.details(current))
     (delivery,) = fan_out.create_deliveries([addressed], {event.id: current.pk})
     usage.record([], [addressed])
-    return Sent(event.id, delivery)
+    return delivery
 
 
 def _publish_all(drafts: Sequence[Draft], in_callers_transaction: bool) -> list[str | Refusal]:

@@ -1,16 +1,20 @@
 """Who is calling, and which rows they may reach."""
 
+import json
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, Self
 
 from django.contrib.auth.models import User
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from relay.delivery import clock
+from relay.delivery import clock, sql
 from relay.endpoints.errors import Forbidden
+from relay.endpoints.formats import values
 from relay.endpoints.models import Account, ApiKey, Endpoint, PortalAccess, Scope
 from relay.endpoints.services.permissions import Capability, Operation
 from relay.endpoints.subscriptions import registry
@@ -29,6 +33,7 @@ _PLATFORM_SCOPES: dict[str, Collection[Capability]] = {
     Scope.MANAGE: {Capability.PLATFORM, *CUSTOMER_CAPABILITIES},
 }
 _USER_AND_PASSWORD = re.compile(r"\A(\w+://)[^/?#]*@")
+_USE_NOTED_EVERY = timedelta(minutes=1)
 
 EndpointName = int | str
 """An endpoint's id, or its uid."""
@@ -140,6 +145,17 @@ class Caller:
                 return f"This key lacks the scope {scope}"
         scope = Scope.PUBLISH if needed == Capability.PUBLISH else Scope.MANAGE
         return f"This needs a platform key with the scope {scope}"
+
+
+def find_key(text: str) -> ApiKey | None:
+    """Returns the key with this text, unless it is revoked, and notes that it was used."""
+    # Every API request starts here, and the ORM's query would cost as much as publishing an event does.
+    query = "SELECT id, account_id, scopes, last_used_at FROM relay_api_key WHERE digest = %s AND revoked_at IS NULL"
+    for pk, account_id, scopes, last_used_at in sql.select(query, [values.digest(text)]):
+        if not last_used_at or sql.aware(last_used_at) < clock.now() - _USE_NOTED_EVERY:
+            ApiKey.objects.filter(pk=pk).update(last_used_at=clock.now())
+        return ApiKey.from_db(DEFAULT_DB_ALIAS, ["id", "account_id", "scopes"], [pk, account_id, json.loads(scopes)])
+    return None
 
 
 def _with_implied(granted: Iterable[Capability]) -> frozenset[Capability]:

@@ -10,11 +10,10 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from relay.endpoints import contracts
-from relay.endpoints.accounts import keys
 from relay.endpoints.errors import Forbidden, Invalid
 from relay.endpoints.models import DeletedEndpoint, Endpoint
 from relay.endpoints.services import history, paging
-from relay.endpoints.services.callers import Caller, EndpointName
+from relay.endpoints.services.callers import Caller, EndpointName, find_key
 from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import custom_headers, registry, signing_secrets, switches
@@ -67,7 +66,7 @@ def create(
     Some contracts sign with an API key of the account: by default the caller's own, or else `api_key`.
     """
     account = caller.authorize(Operation.ADD_ENDPOINT).account
-    key = keys.find(api_key) if api_key else caller.key
+    key = find_key(api_key) if api_key else caller.key
     if api_key and not (key and account and key.account_id == account.pk):
         raise Invalid("api_key", _("This is not one of your active API keys."))
     created = registry.create(

@@ -6,13 +6,17 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.db.models.functions import Length
+from django.utils.translation import gettext as _
 
+from relay.delivery import clock
+from relay.endpoints.errors import FieldConflict, Invalid
+from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import Endpoint, EventType
 from relay.endpoints.services import history, paging
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
-from relay.endpoints.subscriptions import catalogue_entries
+from relay.endpoints.subscriptions import catalogue, catalogue_entries
 from relay.endpoints.subscriptions.matching import TypeMatcher
 from relay.operations.paging import Search
 
@@ -34,7 +38,11 @@ def page(caller: Caller, cursor: Cursor, *, ascending: bool, archived: bool, wit
 
 def get(caller: Caller, name: str, operation: Operation = Operation.READ_EVENT_TYPES) -> EventType:
     """Finds a type by its name in any letter case, for an operation that uses it."""
-    return _within_reach(caller.authorize(operation)).get(pk=catalogue_entries.find(name).pk)
+    entries = _within_reach(caller.authorize(operation))
+    try:
+        return entries.get(name__iexact=catalogue.well_formed(name, "name"))
+    except Invalid:
+        raise EventType.DoesNotExist from None
 
 
 def subscribers(entries: Sequence[EventType]) -> dict[str, list[int]]:
@@ -44,24 +52,30 @@ def subscribers(entries: Sequence[EventType]) -> dict[str, list[int]]:
     return {entry.name: [pk for pk, matcher in matchers.items() if matcher.matches(entry.name)] for entry in entries}
 
 
-def create(caller: Caller, name: Any, fields: Mapping[str, Any]) -> EventType:
-    """Adds a type, or restores an archived one with only these fields."""
+def put(caller: Caller, name: Any, fields: Mapping[str, Any], *, replace: bool = False) -> tuple[EventType, bool]:
+    """Adds a type, or restores an archived one, with only these fields. True means that it is new.
+
+    With `replace` it also replaces one that is in use, which is otherwise a `FieldConflict`.
+    """
     caller.authorize(Operation.ADD_EVENT_TYPE)
-    entry, _new = catalogue_entries.put(name, fields, only_if_archived=True)
+    if replace:
+        caller.authorize(Operation.CHANGE_EVENT_TYPE)
+    name = catalogue.well_formed(name, "name")
+    values = catalogue_entries.checked(dict.fromkeys(catalogue_entries.FIELDS) | dict(fields))
+    entry, is_new = EventType.objects.get_or_create(name__iexact=name, defaults={"name": name, **values})
+    replaceable = EventType.objects.filter(pk=entry.pk, **({} if replace else {"archived": True}))
+    if not is_new and not replaceable.update(**values, updated_at=clock.now()):
+        raise FieldConflict("name", _("%(name)s exists already") % {"name": quoted(entry.name)}, "duplicate_type")
+    entry.refresh_from_db()
     history.record_addition(caller, entry, ["name", *fields])
-    return entry
-
-
-def put(caller: Caller, name: Any, fields: Mapping[str, Any]) -> tuple[EventType, bool]:
-    """Adds a type, or replaces all of its fields. True means that it is new."""
-    caller.authorize(Operation.ADD_EVENT_TYPE).authorize(Operation.CHANGE_EVENT_TYPE)
-    return catalogue_entries.put(name, fields)
+    return entry, is_new
 
 
 def change(caller: Caller, name: str, fields: Mapping[str, Any]) -> EventType:
     entry = get(caller, name, Operation.CHANGE_EVENT_TYPE)
     before = copy(entry)
-    catalogue_entries.change(entry, fields)
+    EventType.objects.filter(pk=entry.pk).update(**catalogue_entries.checked(fields), updated_at=clock.now())
+    entry.refresh_from_db()
     history.record_change(caller, before, entry, fields)
     return entry
 
@@ -74,6 +88,9 @@ def delete(caller: Caller, name: str) -> None:
 
 
 def _within_reach(caller: Caller) -> QuerySet[EventType]:
-    if caller.link:
-        return catalogue_entries.visible_to(caller.link.feature_flags)
-    return catalogue_entries.visible_to() if caller.is_customer else EventType.objects.all()
+    if not caller.link and not caller.is_customer:
+        return EventType.objects.all()
+    own_flags = caller.link.feature_flags if caller.link else ()
+    flagged = EventType.objects.filter(feature_flags__isnull=False).values_list("pk", "feature_flags")
+    hidden = [pk for pk, flags in flagged if set(flags or ()).isdisjoint(own_flags)]
+    return EventType.objects.exclude(pk__in=hidden)

@@ -9,12 +9,11 @@ from django.urls import reverse
 from django.utils.crypto import get_random_string
 
 from relay.delivery import clock
-from relay.endpoints.accounts import keys
 from relay.endpoints.errors import Forbidden
 from relay.endpoints.formats.values import digest
 from relay.endpoints.models import PortalAccess
 from relay.endpoints.services import history
-from relay.endpoints.services.callers import Caller
+from relay.endpoints.services.callers import Caller, find_key
 from relay.endpoints.services.permissions import Capability, Operation
 
 TOKEN_PREFIX = "rpt_"
@@ -70,7 +69,7 @@ def find(token: str) -> PortalAccess | None:
 
 def find_caller(token: str) -> Caller | None:
     """Returns who sends this key or portal token to an API, or None if it is not valid now."""
-    if key := keys.find(token):
+    if key := find_key(token):
         return Caller.of_key(key, token)
     found = find(token) if token.startswith(TOKEN_PREFIX) else None
     # An operator's token works only in the portal.

@@ -14,7 +14,6 @@ from relay.endpoints.formats.values import digest
 from relay.endpoints.models import StoredReply
 
 LIFETIME = timedelta(hours=12)
-_TABLE = StoredReply._meta.db_table
 _DELETE_BATCH = 500
 
 
@@ -55,32 +54,28 @@ def scoped_digest(scope: str, key: str) -> str | None:
 
 def purge_expired() -> None:
     """Deletes the replies that are older than `LIFETIME`."""
-    _delete_where("created_at < %s", sql.stamp(clock.now() - LIFETIME))
+    _delete_where(created_at__lt=clock.now() - LIFETIME)
 
 
 def erase_for_account(account_id: int) -> None:
     """Deletes the replies that may hold an account's data."""
-    _delete_where("account_id = %s", account_id)
+    _delete_where(account_id=account_id)
 
 
 @sql.transaction
 def _run_and_store(action: Callable[[], Reply], key_digest: str, request_digest: str) -> Reply:
     reply = action()
-    content = encryption.encrypt(reply.content)
-    sql.execute(
-        f"INSERT INTO {_TABLE} (key_digest, request_digest, account_id, status, content, created_at)"
-        " VALUES (%s, %s, %s, %s, %s, %s)",
-        [key_digest, request_digest, reply.account_id, reply.status, content, sql.stamp(clock.now())],
-    )
+    stored = reply._replace(content=encryption.encrypt(reply.content))._asdict()
+    StoredReply.objects.create(key_digest=key_digest, request_digest=request_digest, created_at=clock.now(), **stored)
     return reply
 
 
 def _find(key_digest: str, request_digest: str) -> Reply | None:
-    stored = next(iter(StoredReply.objects.raw(f"SELECT * FROM {_TABLE} WHERE key_digest = %s", [key_digest])), None)
+    stored = StoredReply.objects.filter(key_digest=key_digest).first()
     if stored is None:
         return None
     if stored.created_at < clock.now() - LIFETIME:
-        sql.delete(_TABLE, "id", [stored.pk])
+        stored.delete()
         return None
     if stored.request_digest != request_digest:
         raise Conflict("Idempotency-Key: was used before, for a request with other content", "idempotency_conflict")
@@ -90,6 +85,6 @@ def _find(key_digest: str, request_digest: str) -> Reply | None:
     return Reply(stored.status, content, stored.account_id)
 
 
-def _delete_where(condition: str, value: str | int) -> None:
-    while rows := sql.select(f"SELECT id FROM {_TABLE} WHERE {condition} LIMIT {_DELETE_BATCH}", [value]):
-        sql.delete(_TABLE, "id", [pk for (pk,) in rows])
+def _delete_where(**condition: object) -> None:
+    while ids := list(StoredReply.objects.filter(**condition).values_list("pk", flat=True)[:_DELETE_BATCH]):
+        sql.delete("relay_stored_reply", "id", ids)

@@ -15,7 +15,7 @@ from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import Endpoint, FanOutPart, PublishedEvent
 from relay.endpoints.publishing import publisher
 from relay.endpoints.publishing.audience import Audience
-from relay.endpoints.services import event_types, history, limits
+from relay.endpoints.services import event_types, examples, history, limits
 from relay.endpoints.services.callers import Caller, EndpointName
 from relay.endpoints.services.log import deliveries, events, queries
 from relay.endpoints.services.log.deliveries import Entry
@@ -39,23 +39,37 @@ def test(caller: Caller, name: EndpointName) -> Entry:
     """Sends a `webhook.test`, whatever the endpoint subscribes to."""
     endpoint = begin(caller, Operation.SEND_TEST, name)
     history.record(caller, endpoint, "Queued a test.")
-    return _entry(caller, publisher.send_to(endpoint, TEST_TYPE, {"endpoint_id": endpoint.pk}).delivery)
+    return _entry(caller, publisher.send_to(endpoint, TEST_TYPE, {"endpoint_id": endpoint.pk}))
 
 
 @sql.transaction
-def example(caller: Caller, name: EndpointName, event_type: str, payload: Mapping[str, Any] | None = None) -> Entry:
-    """Sends an event of this type, whatever the endpoint subscribes to. Get `payload` from the type's own schema."""
+def example(
+    caller: Caller,
+    name: EndpointName,
+    event_type: str,
+    *,
+    index: int = 0,
+    payload: Mapping[str, Any] | None = None,
+    may_make_up: bool = False,
+) -> Entry:
+    """Sends `payload`, or else one of the type's examples, whatever the endpoint subscribes to."""
+    if payload is not None:
+        caller.authorize(Operation.CHOOSE_PAYLOAD)
     endpoint = begin(caller, Operation.SEND_TEST, name)
     if event_type == _PING_TYPE:  # Svix has this type without a catalogue
-        payload = {"success": True} if payload is None else payload
+        listed = [{"success": True}]
     else:
         entry = event_types.get(caller, event_type, Operation.SEND_TEST)
-        event_type, examples = entry.name, catalogue_entries.examples(entry)
-        if payload is None and not examples:
-            raise Invalid("event_type", _("%(name)s has no example in its schema") % {"name": quoted(entry.name)})
-        payload = examples[0] if payload is None else payload
+        event_type = entry.name
+        listed = [examples.data_for(entry)] if may_make_up else catalogue_entries.examples(entry)
+    if payload is None:
+        if not listed:
+            raise Invalid("event_type", _("%(name)s has no example in its schema") % {"name": quoted(event_type)})
+        if index >= len(listed):
+            raise Invalid("example_index", f"must be less than {len(listed)}, the number of examples")
+        payload = listed[index]
     history.record(caller, endpoint, f"Sent an example of {event_type}.")
-    return _entry(caller, publisher.send_to(endpoint, event_type, payload).delivery)
+    return _entry(caller, publisher.send_to(endpoint, event_type, payload))
 
 
 @sql.transaction
@@ -82,7 +96,7 @@ def resend_event(caller: Caller, name: EndpointName, event_name: str) -> Entry:
         raise Conflict("This event is still being queued for its endpoints. Try again shortly", "not_ready")
     if not caller.may(Operation.CHOOSE_PAYLOAD) and not Audience(endpoint).takes(event):
         raise Conflict("The endpoint's subscriptions or its contract leave this event out", "not_subscribed")
-    return _entry(caller, publisher.send_stored(event, endpoint).delivery)
+    return _entry(caller, publisher.send_stored(event, endpoint))
 
 
 def _send_again(caller: Caller, delivery: Delivery) -> Entry:

@@ -14,14 +14,8 @@ TEST_TYPE = "webhook.test"
 _NAME = re.compile(r"\w[\w.:/-]{0,99}", re.ASCII)
 
 
-class Catalogue:
-    """Holds the names that the catalogue has now, to be tested with `in`."""
-
-    def __init__(self) -> None:
-        self._names = {name.lower() for name in EventType.objects.values_list("name", flat=True)}
-
-    def __contains__(self, name: str) -> bool:
-        return name.lower() in self._names
+def has(name: str) -> bool:
+    return EventType.objects.filter(name__iexact=name).exists()
 
 
 def well_formed(given: Any, field: str, code: str = "") -> str:

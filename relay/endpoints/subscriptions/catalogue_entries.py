@@ -1,19 +1,13 @@
-"""Creating, changing and reading the entries of the catalogue, for the platform API, the admin and the portal."""
+"""Checks the fields of the catalogue's entries, and reads their schemas."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from django.db import IntegrityError
-from django.db.models import QuerySet
-from django.db.transaction import atomic
 from django.utils.translation import gettext as _
 
-from relay.delivery import clock
-from relay.endpoints.errors import FieldConflict, Invalid
+from relay.endpoints.errors import Invalid
 from relay.endpoints.formats import exact_json
-from relay.endpoints.formats.values import quoted
 from relay.endpoints.models import EventType
-from relay.endpoints.subscriptions import catalogue
 from relay.endpoints.subscriptions.fields import clean_flag, clean_text
 
 MAX_DESCRIPTION_LENGTH = 5000
@@ -22,48 +16,9 @@ MAX_FEATURE_FLAGS = 25
 MAX_LABEL_LENGTH = 256
 
 
-def find(name: str) -> EventType:
-    """Finds an entry by its name in any letter case, or raises `EventType.DoesNotExist`."""
-    try:
-        return EventType.objects.get(name__iexact=catalogue.well_formed(name, "name"))
-    except Invalid:
-        raise EventType.DoesNotExist from None
-
-
-def visible_to(feature_flags: Collection[str] = ()) -> QuerySet[EventType]:
-    """Returns the entries that a customer may see: those with no feature flags, or with one of these."""
-    flagged = EventType.objects.filter(feature_flags__isnull=False).values_list("pk", "feature_flags")
-    hidden = [pk for pk, flags in flagged if set(flags or ()).isdisjoint(feature_flags)]
-    return EventType.objects.exclude(pk__in=hidden)
-
-
-def create(name: Any, fields: Mapping[str, Any]) -> EventType:
-    """Adds an entry, or restores an archived one with only these fields. Raises `Invalid` or `FieldConflict`."""
-    return put(name, fields, only_if_archived=True)[0]
-
-
-def put(name: Any, fields: Mapping[str, Any], *, only_if_archived: bool = False) -> tuple[EventType, bool]:
-    """Adds an entry, or replaces all fields of the one with this name. True means that it is new."""
-    name = catalogue.well_formed(name, "name")
-    values = _checked(dict.fromkeys(_CHECKS) | dict(fields))
-    if not EventType.objects.filter(name__iexact=name).exists():
-        try:
-            with atomic():
-                return EventType.objects.create(name=name, **values), True
-        except IntegrityError:
-            pass  # another request has just added it
-    entry = find(name)
-    replaceable = EventType.objects.filter(pk=entry.pk, **({"archived": True} if only_if_archived else {}))
-    if not replaceable.update(**values, updated_at=clock.now()):
-        raise FieldConflict("name", _("%(name)s exists already") % {"name": quoted(entry.name)}, "duplicate_type")
-    entry.refresh_from_db()
-    return entry, False
-
-
-def change(entry: EventType, fields: Mapping[str, Any]) -> None:
-    """Checks and writes only these fields, and refreshes `entry`. None gives a field its default."""
-    EventType.objects.filter(pk=entry.pk).update(**_checked(fields), updated_at=clock.now())
-    entry.refresh_from_db()
+def checked(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the values to store for these fields. None gives a field its default."""
+    return {name: _CHECKS[name](value) for name, value in fields.items()}
 
 
 def schemas(entry: EventType) -> dict[str, Any] | None:
@@ -81,10 +36,6 @@ def examples(entry: EventType) -> list[dict[str, Any]]:
         if payloads := [example for example in listed if isinstance(example, dict)]:
             return payloads
     return []
-
-
-def _checked(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: _CHECKS[name](value) for name, value in fields.items()}
 
 
 def _schemas(given: Any) -> str | None:
@@ -116,3 +67,4 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "schemas": _schemas,
     "feature_flags": _feature_flags,
 }
+FIELDS = tuple(_CHECKS)

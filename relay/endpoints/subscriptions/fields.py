@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from relay.delivery import network
 from relay.endpoints.errors import Invalid
+from relay.endpoints.formats import values
 from relay.endpoints.formats.values import UNSTORABLE, quoted
 from relay.languages import translate_reason
 from relay.text import is_visible, tidy
@@ -33,12 +34,7 @@ _QUOTES = "'\"<>\u2018\u2019\u201c\u201d"
 
 def clean_text(given: Any, field: str, max_length: int) -> str:
     """Returns free text, such as a name, trimmed. It may be empty, but not made of invisible characters only."""
-    if not isinstance(given, str):
-        raise Invalid(field, _("must be a string"))
-    if len(text := given.strip()) > max_length:
-        raise Invalid(field, _("is longer than %(limit)d characters") % {"limit": max_length})
-    if UNSTORABLE.search(text):
-        raise Invalid(field, _("holds a NUL or half of a surrogate pair"))
+    text = values.text(given, field, max_length)
     if text and not any(map(is_visible, text)):
         raise Invalid(field, _("holds only invisible characters"))
     return text

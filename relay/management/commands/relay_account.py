@@ -13,7 +13,7 @@ from relay.endpoints.formats import values
 from relay.endpoints.models import Account
 from relay.endpoints.services import accounts, api_keys
 from relay.endpoints.services.callers import Caller
-from relay.endpoints.subscriptions.catalogue import Catalogue
+from relay.endpoints.subscriptions import catalogue
 
 
 class Command(BaseCommand):
@@ -45,8 +45,7 @@ class Command(BaseCommand):
             "reference": account.reference,
             "contract": account.contract,
         }
-        catalogue = Catalogue()
-        if not all(name in catalogue for name in contracts.named(account.contract).catalogue):
+        if not all(map(catalogue.has, contracts.named(account.contract).catalogue)):
             printed["hint"] = f"Add its event types with: manage.py relay_event_types --contract {account.contract}"
         self.stdout.write(json.dumps(printed))
 

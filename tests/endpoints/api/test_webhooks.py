@@ -3,10 +3,10 @@
 import pytest
 
 from relay.delivery.models import Delivery
-from relay.endpoints.accounts import keys
 from relay.endpoints.api.root import api
 from relay.endpoints.models import ApiKey, Endpoint
-from tests.endpoints.app import Caller, together
+from relay.endpoints.services import api_keys
+from tests.endpoints.app import COMMAND, Caller, together
 
 BODIES = {"replay-missing": {"since": "2026-01-01"}, "PATCH": {"enabled": False}, "recover": {"since": "2020-01-01"}}
 
@@ -132,7 +132,7 @@ def test_no_key_reaches_another_accounts_data(app, engine):
 def test_each_operation_needs_its_scope(app):
     customer = app.customer()
     reader, writer = customer.another_key("webhooks:read"), customer.another_key("webhooks:write")
-    keys.revoke(customer.key_row)
+    api_keys.revoke(COMMAND, customer.key_row.pk)
     for template, request in operations(1, "x"):
         allowed = app if template.startswith("/v1/events") else reader if request[0] == "GET" else writer
         for caller in (app, reader, writer):

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from relay.endpoints import contracts
-from relay.endpoints.accounts import keys
 from relay.endpoints.models import Endpoint
+from relay.endpoints.services import api_keys
+from tests.endpoints.app import COMMAND
 
 CHAT = ["message.created", "message.updated", "notification.message", "notification.mention"]
 MEMBERS = [
@@ -118,7 +119,7 @@ def test_zgateway_has_one_endpoint_for_each_key(app, receiver):
     assert first.expect(409, "POST", "/v1/webhooks", {"url": receiver.url()})["error"]["code"] == "too_many"
     assert hook.post("roll-secret", expect=409)["error"]["code"] == "not_applicable"
     other = second.register()
-    keys.revoke(first.key_row)
+    api_keys.revoke(COMMAND, first.key_row.pk)
     assert [each["enabled"] for each in second.get("/v1/webhooks")["data"]] == [False, True]
     assert second.expect(409, "PATCH", hook.path, {"enabled": True})["error"]["code"] == "key_revoked"
     assert (hook.secret, other.secret) == (first.key, second.key)

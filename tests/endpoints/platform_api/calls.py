@@ -1,8 +1,8 @@
 """Callers of the platform API, through Django's test client."""
 
-from relay.endpoints.accounts import keys
-from relay.endpoints.models import ApiKey, Scope
-from tests.endpoints.app import Caller
+from relay.endpoints.models import Scope
+from relay.endpoints.services import api_keys
+from tests.endpoints.app import COMMAND, Caller
 
 
 class ApiCaller(Caller):
@@ -22,7 +22,7 @@ class ApiCaller(Caller):
 
 class Platform(ApiCaller):
     def __init__(self, receiver, scopes=(Scope.PUBLISH, Scope.MANAGE)):
-        super().__init__(keys.issue(ApiKey(scopes=scopes)))
+        super().__init__(api_keys.issue(COMMAND, scopes=scopes).text)
         self.receiver = receiver
 
     def application(self, uid="acme", **fields):

@@ -13,8 +13,9 @@ from relay.endpoints.formats import exact_json
 from relay.endpoints.models import ApiKey, Endpoint, EventType, PublishedEvent
 from relay.endpoints.portal import brand
 from relay.endpoints.publishing.stored import labels
-from relay.endpoints.services import examples, paging
-from relay.endpoints.subscriptions import catalogue_entries, signing_secrets
+from relay.endpoints.services import event_types, examples, paging
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.subscriptions import signing_secrets
 from tests.endpoints.platform_api.calls import ApiCaller
 from tests.endpoints.portal.visiting import Visitor, listed_deliveries, words
 
@@ -220,7 +221,7 @@ def test_a_type_without_an_example_gets_one_from_its_schema(site, schema, data):
 
 def test_the_catalogue_shows_schemas_and_examples(customer, visitor):
     schema = {"type": "object", "examples": [{"note": MARKUP}]}
-    catalogue_entries.change(catalogue_entries.find("order.paid"), {"schemas": {"1": schema}})
+    event_types.change(Caller.of_command(), "order.paid", {"schemas": {"1": schema}})
     page = visitor.get("event-types/order.paid")
     assert re.search('Example.*"note": "<img.*version 1.*"type": "object"', words(page))
     assert MARKUP not in page.text

@@ -20,7 +20,7 @@ from django.views.decorators.clickjacking import xframe_options_exempt
 from django.views.decorators.csrf import csrf_exempt
 
 from relay.endpoints import contracts
-from relay.endpoints.errors import Forbidden, Refusal, TooManyCalls
+from relay.endpoints.errors import Forbidden, Refusal
 from relay.endpoints.models import Account
 from relay.endpoints.portal.views import outcomes
 from relay.endpoints.services import limits, links
@@ -107,8 +107,8 @@ def _respond(request: Request, needed: Operation, methods: tuple[str, ...], view
     except Refusal as refusal:
         title = _("Your link does not allow this") if isinstance(refusal, Forbidden) else _("Nothing was done")
         response = _refuse(request, refusal.status, title, refusal.sentence)
-        if isinstance(refusal, TooManyCalls):
-            response["Retry-After"] = refusal.retry_after
+        for name, value in refusal.headers.items():
+            response[name] = value
         return response
 
 

@@ -10,7 +10,7 @@ from relay.endpoints.models import Endpoint
 from relay.endpoints.portal.forms import EndpointForm, visible_types
 from relay.endpoints.portal.views import outcomes, secrets
 from relay.endpoints.portal.views.base import READ_AND_WRITE, WRITE, Request, page, show
-from relay.endpoints.services import api_keys, endpoints, event_types, examples, limits, previews, sends
+from relay.endpoints.services import api_keys, endpoints, limits, previews, sends
 from relay.endpoints.services.health import Health
 from relay.endpoints.services.log import deliveries
 from relay.endpoints.services.log.queries import Query
@@ -110,7 +110,7 @@ def send_example(request: Request, endpoint: int) -> HttpResponse:
     if name == TEST_TYPE:
         sent = sends.test(caller, endpoint)
     elif any(entry.name == name for entry in visible_types(caller)):
-        sent = sends.example(caller, endpoint, name, examples.data_for(event_types.get(caller, name)))
+        sent = sends.example(caller, endpoint, name, may_make_up=True)
     else:
         raise Refusal(_("This event type is no longer in the catalogue."))
     return outcomes.redirect("endpoint", endpoint, sent=sent.delivery.uuid)

@@ -153,7 +153,7 @@ def by_event(caller: Caller, endpoint: Endpoint, query: Query, cursor: Cursor, *
     is_here = Q(Exists(here.filter(source=SOURCE, reference=OuterRef("key"))))
     few = queries.if_few(_in_states([destination], query) or [_log(destination)], "reference")
     found = events.search(caller, query, is_here, few)
-    return paging.read(found, events.start(query, cursor), load_by_event, events.sizes if with_content else None)
+    return paging.read(found, events.start(query, cursor), load_by_event, stored_events.sizes if with_content else None)
 
 
 def read_bodies(caller: Caller, entries: Collection[Entry]) -> dict[int, bytes]:
@@ -249,7 +249,7 @@ def _sizes_with_history(ids: list[int]) -> dict[int, int]:
 
 def _sizes_of_events(ids: list[int]) -> dict[int, int | None]:
     keys = dict(Delivery.objects.filter(pk__in=ids).values_list("pk", "reference"))
-    sizes = events.sizes(list(keys.values()))
+    sizes = stored_events.sizes(list(keys.values()))
     return {pk: sizes.get(key) for pk, key in keys.items()}
 
 

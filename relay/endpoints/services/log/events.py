@@ -25,7 +25,7 @@ def get(caller: Caller, name: str, operation: Operation = Operation.READ_LOG) ->
 def page(caller: Caller, query: Query, cursor: Cursor, *, with_content: bool) -> Page[PublishedEvent]:
     """Lists events, newest first. Read their content with `payloads`."""
     load = PublishedEvent.objects.defer("data").in_bulk
-    return paging.read(search(caller, query), start(query, cursor), load, sizes if with_content else None)
+    return paging.read(search(caller, query), start(query, cursor), load, stored_events.sizes if with_content else None)
 
 
 def search(caller: Caller, query: Query, condition: Q | None = None, among: Collection[int] | None = None) -> Search:
@@ -45,10 +45,6 @@ def start(query: Query, cursor: Cursor) -> Cursor:
     return (
         cursor._replace(iterator=paging.BACKWARD) if query.after and not (query.before or cursor.iterator) else cursor
     )
-
-
-def sizes(keys: list[int]) -> dict[int, int]:
-    return stored_events.sizes(keys)
 
 
 def payloads(caller: Caller, keys: Collection[int]) -> dict[int, Any]:

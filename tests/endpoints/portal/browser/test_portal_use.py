@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from relay.delivery.models import Delivery
-from relay.endpoints.subscriptions import catalogue_entries
+from relay.endpoints.services import event_types
+from relay.endpoints.services.callers import Caller
 
 SCHEMA = {"type": "object", "examples": [{"order_id": 1042, "total": 5400, "currency": "JPY"}]}
 GO_TO = "path => visit(path)"
@@ -74,7 +75,7 @@ def test_a_form_survives_a_lost_connection(page, link, customer, receiver):
 @pytest.fixture
 def paths(app, customer, receiver, engine):
     """Every kind of page, for a customer with one endpoint that works, one that fails and one that is off."""
-    catalogue_entries.change(catalogue_entries.find("order.paid"), {"schemas": {"1": SCHEMA}})
+    event_types.change(Caller.of_command(), "order.paid", {"schemas": {"1": SCHEMA}})
     customer.register("/orders", description="Orders")
     failing, off = customer.register(f"/{'long' * 40}", events=["order.*"]), customer.register("/gone")
     receiver.answers |= {f"/{'long' * 40}": lambda request: request.reply(503, body=b"Back soon"), "/gone": 410}
