@@ -1,21 +1,24 @@
-"""Publishing over HTTP.
-
-These views read JSON themselves. `drafts` checks every field anyway, and a bad event in a batch must fail
-alone.
-"""
+"""Publishing over HTTP."""
 
 from typing import Any
 
 from django.http import HttpRequest
 
-from relay.endpoints.api import event_schemas
-from relay.endpoints.api.event_schemas import MAX_BATCH_BYTES, MAX_BATCH_EVENTS, Published, PublishedBatch
+from relay.endpoints.api.event_schemas import (
+    MAX_BATCH_BYTES,
+    MAX_BATCH_EVENTS,
+    Batch,
+    Event,
+    EventInBatch,
+    Published,
+    PublishedBatch,
+)
 from relay.endpoints.api.schemas import CustomerRoutes
 from relay.endpoints.errors import Invalid, Refusal, TooLarge
 from relay.endpoints.formats import event_fields, exact_json, values
 from relay.endpoints.publishing import drafts
 from relay.endpoints.publishing.drafts import Draft
-from relay.endpoints.rest import bodies
+from relay.endpoints.rest.failures import validated
 from relay.endpoints.rest.routing import Request, idempotency_key
 from relay.endpoints.services import publications
 from relay.endpoints.services.permissions import Operation
@@ -23,18 +26,9 @@ from relay.endpoints.services.permissions import Operation
 router = CustomerRoutes(tags=["Publishing"])
 
 
-@router.operation(
-    "POST",
-    "/v1/events",
-    Operation.PUBLISH,
-    {202: Published},
-    stores_reply=False,
-    openapi=event_schemas.request(event_schemas.EVENT),
-)
-def publish_an_event(request: Request) -> dict[str, Any]:
+@router.operation("POST", "/v1/events", Operation.PUBLISH, {202: Published}, stores_reply=False)
+def publish_an_event(request: Request, event: Event) -> dict[str, Any]:
     """Publishes one event. A repeated `Idempotency-Key` returns the first event, or 409 if the content differs."""
-    event = bodies.parse(request)
-    _check_fields(event, event_schemas.EVENT)
     draft = _draft(event, idempotency_key(request))
     return {"id": publications.publish(request.caller, draft, len(request.body))}
 
@@ -46,7 +40,7 @@ def publish_an_event(request: Request) -> dict[str, Any]:
     {202: PublishedBatch},
     stores_reply=False,
     max_bytes=MAX_BATCH_BYTES,
-    openapi=event_schemas.request(event_schemas.BATCH),
+    openapi={"requestBody": {"required": True, "content": {"application/json": {"schema": Batch.model_json_schema()}}}},
 )
 def publish_many_events(request: Request) -> dict[str, Any]:
     """Takes up to 1,000 events and 8 MiB, and answers with an `id` or an `error` for each event, in the same order.
@@ -69,53 +63,43 @@ def publish_many_events(request: Request) -> dict[str, Any]:
 
 
 def _events_of_batch(request: HttpRequest) -> list[Any]:
+    """Reads the body itself, since an event that is malformed or too deep must fail alone."""
     body = exact_json.loads_any_depth(request.body, "body")
     if not isinstance(body, dict):
         raise Invalid("body", 'must be a JSON object like {"events":[…]}', "invalid_json")
-    _check_fields(body, event_schemas.BATCH)
-    if not isinstance(events := body["events"], list):
+    if not isinstance(events := validated(Batch, body).events, list):
         raise Invalid("events", "must be a list")
     if len(events) > MAX_BATCH_EVENTS:
         raise TooLarge(f"events: a batch can have at most {MAX_BATCH_EVENTS:,} events, and this has {len(events):,}")
     return events
 
 
-def _draft_in_batch(event: Any, default_key: str | None, may_be_too_large: bool) -> Draft:
-    if not isinstance(event, dict):
+def _draft_in_batch(given: Any, default_key: str | None, may_be_too_large: bool) -> Draft:
+    if not isinstance(given, dict):
         raise Invalid("event", "must be a JSON object")
-    _check_fields(event, event_schemas.EVENT_IN_BATCH)
-    content = {field: event[field] for field in ("data", "members") if event.get(field) is not None}
+    event = validated(EventInBatch, given)
+    content = {field: given[field] for field in ("data", "members") if given.get(field) is not None}
     for field, value in content.items():
         exact_json.check_depth(value, field)
     if may_be_too_large:
         event_fields.check_size(sum(len(exact_json.dumps(value)) for value in content.values()))
-    own_key = event_fields.idempotency_key(event.get("idempotency_key"), "idempotency_key")
+    own_key = event_fields.idempotency_key(event.idempotency_key, "idempotency_key")
     return _draft(event, own_key or default_key)
 
 
-def _draft(event: dict[str, Any], key: str | None) -> Draft:
+def _draft(event: Event, key: str | None) -> Draft:
     return drafts.read(
-        event.get("account_id"),
-        event["type"],
-        event["data"],
-        event.get("occurred_at"),
-        event.get("members"),
+        event.account_id,
+        event.type,
+        event.data,
+        event.occurred_at,
+        event.members,
         key,
-        reference=event.get("account"),
-        channels=event.get("channels"),
-        ordering_key=event.get("ordering_key"),
-        uid=event.get("event_id"),
+        reference=event.account,
+        channels=event.channels,
+        ordering_key=event.ordering_key,
+        uid=event.event_id,
     )
-
-
-def _check_fields(given: dict[str, Any], schema: dict[str, Any]) -> None:
-    """Refuses a misspelt field, since ignoring it would hide the mistake."""
-    for field in given:
-        if field not in schema["properties"]:
-            raise Invalid(field[:60], "is not a field of this request")
-    for field in schema["required"]:
-        if field not in given:
-            raise Invalid(field, "is required")
 
 
 def _result(outcome: str | Refusal) -> dict[str, Any]:

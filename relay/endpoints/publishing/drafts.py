@@ -13,7 +13,6 @@ from relay.reasons import gettext_noop
 
 MAX_TAGS = 5
 MAX_TAG_LENGTH = 128
-MAX_KEEP_FOR = timedelta(days=36_500)
 
 
 class Reference(NamedTuple):
@@ -80,8 +79,6 @@ def read(
     """
     account = event_fields.account(account_id, reference, reference_field)
     key = event_fields.idempotency_key(idempotency_key)
-    if keep_for is not None and not timedelta() < keep_for <= MAX_KEEP_FOR:
-        raise Invalid("keep_for", "must be more than zero and at most 100 years")
     return Draft(
         account=account if isinstance(account, int) else Reference(account, reference_field),
         type=type,

@@ -1,8 +1,9 @@
 """Turns whatever a request ends in into a `Refusal`, which each API then writes in its own way."""
 
 import logging
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+import pydantic
 from django.core.exceptions import ObjectDoesNotExist, SuspiciousOperation
 from django.db import DataError, InterfaceError, OperationalError
 from django.http import HttpRequest
@@ -12,6 +13,8 @@ from relay.endpoints.errors import Refusal, TooLarge
 from relay.operations import databases
 
 logger = logging.getLogger(__name__)
+
+Schema = TypeVar("Schema", bound=pydantic.BaseModel)
 
 _MAX_PROBLEMS = 20
 _SCHEMA_PROBLEMS = {"missing": "is required", "extra_forbidden": "is not a field of this request"}
@@ -47,6 +50,14 @@ class Malformed(Refusal):
     def __init__(self, problems: list[Problem]) -> None:
         super().__init__("; ".join(f"{'.'.join(each.loc[1:]) or each.loc[0]}: {each.msg}" for each in problems[:5]))
         self.problems, self.field = problems, "".join(problems[0].loc[1:2])
+
+
+def validated(schema: type[Schema], given: dict[str, Any]) -> Schema:
+    """Checks a part of a request that django-ninja has not read, or raises a `Refusal`."""
+    try:
+        return schema.model_validate(given)
+    except pydantic.ValidationError as error:
+        raise Malformed([_problem(dict(each)) for each in error.errors()[:_MAX_PROBLEMS]]) from None
 
 
 def as_refusal(request: HttpRequest, error: Any) -> Refusal:
