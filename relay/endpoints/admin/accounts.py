@@ -80,7 +80,7 @@ class AccountPages(pages.ServicePages):
     action_classes = (OpenPortal, DeleteAccounts)
     list_display = ("name", "id", "reference", "contract", "email", "endpoint_count")
     readonly_fields = ("application_id",)
-    add_operation, guarded_fields = Operation.ADD_ACCOUNT, {"reference": Operation.CHANGE_REFERENCE}
+    add_permissions, guarded_fields = Operation.ADD_ACCOUNT.permissions, {"reference": Operation.CHANGE_REFERENCE}
     ordering = ("name",)
     search_help_text = gettext_lazy("Name, e-mail, reference or id")
 

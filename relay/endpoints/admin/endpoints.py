@@ -77,8 +77,8 @@ class EndpointPages(pages.OwnedPages):
         actions.SwitchOff,
         actions.DeleteEndpoints,
     )
-    list_display = ("endpoint", "address", "owner", "contract_name", "state", "failure_count")
-    add_operation = Operation.ADD_ENDPOINT
+    list_display = ("__str__", "address", "owner", "contract_name", "state", "failure_count")
+    add_permissions = Operation.ADD_ENDPOINT.permissions
     guarded_fields = {"url": Operation.CHANGE_URL, "filter": Operation.READ_BODIES}
 
     def describe(self, row: Endpoint) -> str:
@@ -169,10 +169,6 @@ class EndpointPages(pages.OwnedPages):
         if row.api_key_id:
             found.append(Link(_("The key that signs for it"), links.to("endpoints_apikey_change", row.api_key_id)))
         return [*found, *(pages.account_links(row.account_id) if row.account_id else ())]
-
-    @admin.display(description=gettext_lazy("endpoint"))
-    def endpoint(self, endpoint: Endpoint) -> str:
-        return _("Endpoint %(number)d") % {"number": endpoint.pk}
 
     @admin.display(description=gettext_lazy("account"), ordering="account__name")
     def owner(self, row: Endpoint) -> str:

@@ -83,7 +83,7 @@ class EventTypePages(pages.ServicePages):
     action_classes = (DeleteEventTypes,)
     list_display = ("name", "summary", "group_name", "state")
     fields = _FIELDS
-    add_operation = Operation.ADD_EVENT_TYPE
+    add_permissions = Operation.ADD_EVENT_TYPE.permissions
 
     def get_readonly_fields(self, request: HttpRequest, obj: EventType | None = None) -> Any:
         """Fixes the name of a stored type, since subscriptions and publishers know it by that name."""

@@ -120,7 +120,7 @@ class KeyPages(pages.OwnedPages):
     action_classes = (Revoke, DeleteKeys)
     list_display = ("key", "owner", "name", "scope_list", "created_at", "last_used_at", "state")
     readonly_fields = ("key", "owner", "scope_list", "state", "created_at", "last_used_at", "revoked_at")
-    add_operation, guarded_fields = Operation.ISSUE_KEY, {"scopes": Operation.CHOOSE_SCOPES}
+    add_permissions, guarded_fields = Operation.ISSUE_KEY.permissions, {"scopes": Operation.CHOOSE_SCOPES}
 
     def describe(self, row: ApiKey) -> str:
         owner = account_label(row.account) if row.account else _("Platform")

@@ -25,14 +25,14 @@ from relay.endpoints.errors import Refusal
 from relay.endpoints.formats.event_fields import MAX_EVENT_BYTES
 from relay.endpoints.models import Account, OutboxRow
 from relay.endpoints.publishing.intake import awaited, outbox
-from relay.endpoints.services import erasure
+from relay.endpoints.services import outbox_rows
+from relay.endpoints.services.outbox_rows import OWNER_FIELDS
 from relay.endpoints.services.permissions import Operation
 from relay.languages import translate_reason
 from relay.operations import formatting, parsing
 from relay.text import tidy
 
-_OWNER = ("account_id", "account_reference")
-_SETTINGS = (*_OWNER, "type", "occurred_at", "idempotency_key", "event_id", "ordering_key", "channels")
+_SETTINGS = (*OWNER_FIELDS, "type", "occurred_at", "idempotency_key", "event_id", "ordering_key", "channels")
 _CONTENT = ("data", "members")
 
 
@@ -94,10 +94,9 @@ class TryAgain(Action):
     in_list = True
 
     def perform(self, subject: None) -> Any:
-        if not (malformed := list(self.rows().exclude(refused_at=None))):
+        caller = pages.caller_of(self.request)
+        if not (count := sum(outbox_rows.try_again(caller, row, {}) for row in self.rows())):
             raise NothingDone(_("Nothing was done, because none of those rows is marked as malformed."))
-        count = outbox.try_again(OutboxRow.objects.filter(pk__in=[row.pk for row in malformed]))
-        self.record(malformed, "Handed to a worker again.")
         done = ngettext(
             "A worker will look at %(count)s row again.", "A worker will look at %(count)s rows again.", count
         )
@@ -110,18 +109,20 @@ class DeleteOutboxRows(Delete):
     def consequences(self, rows: Sequence[OutboxRow]) -> list[str]:
         return [_("The event in a deleted row is never sent.")]
 
+    def delete(self, row: OutboxRow) -> bool:
+        return outbox_rows.delete(pages.caller_of(self.request), row)
+
 
 @admin.register(OutboxRow)
-class OutboxPages(pages.IntegrationPages):
+class OutboxPages(pages.ServicePages):
     form, change_form_template = OutboxForm, "endpoints/admin/outbox_row.html"
-    guarded_fields = dict.fromkeys(_OWNER, Operation.READDRESS_OUTBOX_ROW)
+    guarded_fields = dict.fromkeys(OWNER_FIELDS, Operation.READDRESS_OUTBOX_ROW)
     paginator, sortable_by = LimitedPaginator, ()
     list_filter = (OutboxAccountFilter, MalformedFilter)
     search_help_text = gettext_lazy("Id, event type or account")
     action_classes = (TryAgain, DeleteOutboxRows)
-    list_display = ("label", "owner", "type", "state", "created_at")
+    list_display = ("__str__", "owner", "type", "state", "created_at")
     readonly_fields = ("state", "created_at")
-    history_values = dict.fromkeys((*_OWNER, "type", "occurred_at", "channels"), str)
 
     def matching(self, text: str) -> Q:
         text = tidy(text)
@@ -165,7 +166,7 @@ class OutboxPages(pages.IntegrationPages):
     def question_before_saving(self, request: HttpRequest, form: EditForm) -> Question | None:
         """Refuses what a worker would. Names a new account, since a mistyped id would reach another customer."""
         outbox.check(form.instance)
-        if set(_OWNER).isdisjoint(form.changed_data) or not (account := _account_of(form.instance)):
+        if set(OWNER_FIELDS).isdisjoint(form.changed_data) or not (account := _account_of(form.instance)):
             return None
         return Question(
             _("Send this row's event to this account?"),
@@ -180,23 +181,10 @@ class OutboxPages(pages.IntegrationPages):
         messages.success(request, _("Saved %(row)s. A worker will look at it again.") % {"row": self.describe(row)})
 
     def update(self, request: HttpRequest, row: OutboxRow, changes: dict[str, Any]) -> None:
-        stored = OutboxRow.objects.filter(pk=row.pk)
-        if not row.occurred_at:
-            # MySQL's zero date shows as an empty field, which then does not count as changed.
-            changes = {**changes, "occurred_at": None}
-        stored.update(**{name: None if value == "" else value for name, value in changes.items()})
-        outbox.try_again(stored)
-
-    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        erasure.note_history(obj)
-        return super().log_change(request, obj, message)
+        outbox_rows.try_again(pages.caller_of(request), row, changes)
 
     def related_links(self, request: HttpRequest, row: OutboxRow) -> list[Any]:
         return pages.account_links(row.account_id) if row.account_id and row.account_id > 0 else []
-
-    @admin.display(description=gettext_lazy("outbox row"))
-    def label(self, row: OutboxRow) -> str:
-        return str(row)
 
     @admin.display(description=gettext_lazy("account"))
     def owner(self, row: OutboxRow) -> object:

@@ -93,10 +93,11 @@ class GuardedForm(EditForm):
             self.fields[name].help_text = _("Changing this can give access to bodies, so it needs “Can view body”.")
 
 
-class IntegrationPages(EditablePages):
-    """Pages that show a refusal beside its field, and offer nothing that leads to bodies without their permission."""
+class ServicePages(EditablePages):
+    """Pages that save through the services, which write History themselves. A refusal shows beside its field."""
 
     refusals = (Refusal,)
+    add_permissions: ClassVar[Collection[str]] = ()
     guarded_fields: ClassVar[Mapping[str, Operation]] = {}
     """The operation that changing each of these fields needs. The form is a `GuardedForm`."""
 
@@ -108,14 +109,8 @@ class IntegrationPages(EditablePages):
         form_class.locked = [name for name, needed in self.guarded_fields.items() if obj and not caller.may(needed)]
         return form_class
 
-
-class ServicePages(IntegrationPages):
-    """Pages that save through the services, which write History themselves."""
-
-    add_operation: ClassVar[Operation]
-
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        for permission in self.add_operation.permissions:
+        for permission in self.add_permissions:
             require_permission(request, permission)
         return super().add_view(request, *args, **kwargs)
 

@@ -18,6 +18,7 @@ _PLAIN_FIELDS = (
     *("name", "reference", "email", "language", "contract", "brand", "endpoint_cap", "scopes"),
     *("description", "events", "channels", "throttle_rate", "ordered", "auto_recover", "enabled", "uid"),
     *("group_name", "archived", "deprecated", "schemas", "feature_flags"),
+    *("account_id", "account_reference", "type", "occurred_at"),
 )
 _READERS: dict[str, Callable[[Any], object]] = {
     "url": lambda endpoint: mask(endpoint.url),

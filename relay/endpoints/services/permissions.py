@@ -86,4 +86,7 @@ class Operation(Enum):
     PUBLISH = (Capability.PUBLISH,)
     CHOOSE_PAYLOAD = (Capability.PLATFORM,)
     DELETE_CONTENT = (Capability.PLATFORM,)
+
+    CHANGE_OUTBOX_ROW = Capability.PLATFORM, "endpoints.change_outboxrow"
     READDRESS_OUTBOX_ROW = Capability.PLATFORM, "endpoints.change_outboxrow", _BODIES
+    DELETE_OUTBOX_ROW = Capability.PLATFORM, "endpoints.delete_outboxrow"

@@ -112,6 +112,8 @@ ADMIN = [
     (Operation.DELETE_ENDPOINT, "endpoint/{id}/do/delete_selected/", None),
     (Operation.ROLL_SECRET, "endpoint/{id}/do/roll-secret/", None),
     (Operation.SEND_TEST, "endpoint/{id}/do/test/", None),
+    (Operation.CHANGE_OUTBOX_ROW, "outboxrow/{row}/change/", 'name="type"'),
+    (Operation.DELETE_OUTBOX_ROW, "outboxrow/{row}/do/delete_selected/", None),
     (Operation.READDRESS_OUTBOX_ROW, "outboxrow/{row}/change/", 'name="account_id"(?![^>]*disabled)'),
 ]
 
