@@ -32,6 +32,7 @@ def cancel(ids: Sequence[int], detail: str = "") -> int:
     return drop(ids, Drop(State.CANCELLED, "", detail))
 
 
+@sql.transaction
 def close_batches(ids: Sequence[int]) -> None:
     """Lets intake add no more events to these deliveries, so that they stay as a confirmation shows them."""
     for batch in sql.batches(ids, _BATCH):
@@ -45,10 +46,9 @@ def drop(ids: Sequence[int], verdict: Drop) -> int:
 
 def end_order(destination: str) -> None:
     """Lets a destination's parked deliveries go, once its route is no longer ordered. Their own keys still hold."""
-    parked = Queued.objects.filter(destination=destination, behind__isnull=False).count()
-    # Workers park those with a key again meanwhile, so this cannot wait until none is left.
-    for _ in range(0, parked, _BATCH):
-        ordering.wake_some(destination, _BATCH)
+    after = ordering.wake_next(destination, _BATCH)
+    while after:
+        after = ordering.wake_next(destination, _BATCH, after)
 
 
 def retry_now(waiting: QuerySet[Queued]) -> None:

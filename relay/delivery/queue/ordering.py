@@ -15,6 +15,7 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from relay.delivery import clock, sql
+from relay.delivery.index_hints import using_index
 from relay.delivery.models import Delivery, LastDelivered, Queued
 from relay.delivery.queue import announcements, due, keys
 from relay.delivery.queue.announcements import News
@@ -37,7 +38,7 @@ class _Place(NamedTuple):
 def park_blocked(
     candidates: Mapping[str, Sequence[Candidate]], ordered: Collection[str], in_flight: Mapping[str, Collection[int]]
 ) -> set[int]:
-    """Takes the candidates that must wait out of the due work, and returns them.
+    """Takes the candidates that must wait out of the due work. Returns those that may not be claimed.
 
     `ordered` names the destinations whose route is ordered. The caller holds the lock of each destination.
     """
@@ -51,7 +52,9 @@ def park_blocked(
         more = {each.delivery for own in found.values() for each in own}.difference(keyed)
         _park(_lock_due(more), ordered)
     unparked = [place for place in places if place.delivery not in parked]
-    return parked | _postpone_behind_newer(unparked, ordered, in_flight)
+    free = {place.delivery for place in unparked} - _postpone_behind_newer(unparked, ordered, in_flight)
+    # One that was no longer due has not been checked, and it may fall due again at any moment.
+    return set(keyed) - free
 
 
 def wake_followers(ended: Collection[int]) -> None:
@@ -63,12 +66,16 @@ def wake_followers(ended: Collection[int]) -> None:
     _wake(followers)
 
 
-def wake_some(destination: str, limit: int) -> int:
-    """Makes a destination's parked deliveries due, and returns how many. Those that must wait are parked again."""
-    parked = Queued.objects.filter(destination=destination, lane__in=due.LANES, due_at=None)
-    rows = list(parked.values_list("pk", "destination", "lane")[:limit])
+@sql.transaction
+def wake_next(destination: str, limit: int, after: int = 0) -> int:
+    """Wakes what is parked among a destination's next deliveries. Returns the last one's id, or 0 if none is left.
+
+    Those that must still wait are parked again.
+    """
+    queued = using_index(Queued, "queue_order").filter(destination=destination, pk__gt=after).order_by("pk")
+    rows = list(queued.values_list("pk", "destination", "lane")[:limit])
     _wake(rows)
-    return len(rows)
+    return rows[-1][0] if rows else 0
 
 
 def ahead_of(deliveries: Collection[int]) -> dict[int, int]:
@@ -116,8 +123,9 @@ def _park(places: Sequence[_Place], ordered: Collection[str]) -> set[int]:
     # With this lock, the one ahead cannot end without seeing who is parked behind it.
     still_queued = {place.delivery for place in _read(set(ahead.values()), sql.for_update())}
     if pairs := {pk: first for pk, first in ahead.items() if first in still_queued}:
+        # Its destination has a route, so a hold is over.
         sql.execute(
-            f"UPDATE {sql.by_key('relay_queue')} SET due_at = NULL, token = NULL,"
+            f"UPDATE {sql.by_key('relay_queue')} SET due_at = NULL, token = NULL, held_since = NULL, hold_reason = '',"
             f" behind = {sql.by_id('delivery_id', pairs)} WHERE delivery_id IN ({sql.numbers(pairs)})"
         )
     # Where the one ahead has just ended, another may still be ahead.

@@ -11,6 +11,8 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import NamedTuple
 
+from django.db import OperationalError
+
 from relay.delivery import clock, sql
 from relay.delivery.models import Lane
 from relay.delivery.queue import claims
@@ -69,13 +71,17 @@ def hand_over(handovers: Sequence[Handover], token: int, duration: timedelta) ->
     successors = sql.numbers(each.successor.delivery for each in handovers)
     is_successor = f"delivery_id IN ({successors})"
     is_paused = "EXISTS (SELECT 1 FROM relay_pause p WHERE p.destination IN ('', relay_queue.destination))"
-    changed = sql.execute(
+    statement = (
         f"UPDATE {sql.by_key('relay_queue')} SET arrived_with = {sql.by_id('delivery_id', statuses)}, behind = NULL,"
         f" claims = claims + ({is_successor}), due_at = CASE WHEN {is_successor} THEN %s ELSE due_at END,"
         f" token = CASE WHEN {is_successor} THEN {token:d} ELSE token END"
         f" WHERE delivery_id IN ({sql.numbers(statuses)}, {successors}) AND CASE WHEN {is_successor}"
         f" THEN token IS NULL AND claims = 0 AND NOT {is_paused}"
-        f" ELSE token IN ({sql.numbers(each.arrived.token for each in handovers)}) END",
-        [sql.stamp(now + duration)],
+        f" ELSE token IN ({sql.numbers(each.arrived.token for each in handovers)}) END"
     )
-    return changed == 2 * len(handovers)
+    try:
+        return sql.execute(statement, [sql.stamp(now + duration)]) == 2 * len(handovers)
+    except OperationalError as error:
+        if not sql.is_contention(error):
+            raise
+        return False  # another worker is parking a successor, and locks the two rows in the other order

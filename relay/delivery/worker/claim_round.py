@@ -211,7 +211,7 @@ class ClaimRound:
         each = max(_MOST_UNSENT_PER_ROUND // len(names), 1)
         for name in {name for (name, _), own in self._found.items() if any(each.has_key for each in own)}:
             if isinstance(names.get(name), Drop):  # parked ones would otherwise be dropped one at a time
-                ordering.wake_some(name, each)
+                ordering.wake_next(name, each)
         found = due.candidates({(name, lane): each for name in names for lane in self._work.lanes_of(name)})
         ids = [candidate.delivery for candidates in found.values() for candidate in candidates]
         won = claims.claim(ids, CLAIM_MARGIN, with_bodies=False)
