@@ -12,6 +12,7 @@ from time import monotonic
 
 from django.conf import settings
 from django.db import IntegrityError
+from django.db.models import Q
 
 from relay.delivery import clock, sql
 from relay.delivery.catch_up import ledger
@@ -77,17 +78,17 @@ class Audit:
         return False
 
     def run_whole_pass(self) -> None:
-        for _ in self._one_pass():
+        for _ in self._one_pass(whole_queue=bool(timeline.open_loss())):
             pass
 
-    def _one_pass(self) -> Pages:
+    def _one_pass(self, *, whole_queue: bool = False) -> Pages:
         """Newer rows that have arrived are recorded first, so that they supersede what is then taken again."""
         if not (scan := self._guard.scan()):
             return
         last_id = self._table.last_id()
         after = self._first_position(last_id) if scan.audited_up_to is None else min(scan.audited_up_to, last_id)
         up_to = self._taken_in_up_to(after, last_id)
-        yield from self._end_restored_deliveries()
+        yield from self._end_restored_deliveries(whole_queue=whole_queue)
         for flag in (Flag.DELIVERED, Flag.FAILED) if isinstance(self._table, History) else (Flag.FAILED,):
             for ids in self._flagged(flag, after, up_to):
                 self._record_finished(links.unlinked(self._table, ids), flag)
@@ -195,16 +196,19 @@ class Audit:
         oldest = wall_clock.write(clock.now() - settings.RELAY_RETENTION)
         return {pk for (pk,) in self._table.select_by_id("id", ids, f"created_at >= '{oldest}'")}
 
-    def _end_restored_deliveries(self) -> Pages:
-        """Ends the deliveries that a restore has put back in the queue, although their rows have their final flags."""
-        oldest_first = Queued.objects.filter(source=self._table.name).order_by("queued_at", "pk")
-        start = 0
-        while page := dict(oldest_first.values_list("pk", "skip_superseded")[start : start + _QUEUED_PER_PAGE]):
-            ended = self._end_finished(page)
+    def _end_restored_deliveries(self, *, whole_queue: bool) -> Pages:
+        """Ends the deliveries that a restore has put back in the queue, although their rows have their final flags.
+
+        Unless it is to read the whole queue, it stops at the first page that has none.
+        """
+        rest = oldest_first = Queued.objects.filter(source=self._table.name).order_by("queued_at", "pk")
+        while page := list(rest.values_list("pk", "skip_superseded", "queued_at")[:_QUEUED_PER_PAGE]):
+            ended = self._end_finished({pk: is_late for pk, is_late, _ in page})
             yield
-            if not ended:
+            if not ended and not whole_queue:
                 return
-            start += len(page) - ended
+            last_id, _, last_time = page[-1]
+            rest = oldest_first.filter(Q(queued_at__gt=last_time) | Q(pk__gt=last_id), queued_at__gte=last_time)
 
     def _end_finished(self, queued: dict[int, bool]) -> int:
         """Takes deliveries, each with whether it is late. Returns how many it ended."""

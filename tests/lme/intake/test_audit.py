@@ -9,6 +9,7 @@ from relay.delivery import sql
 from relay.delivery.health import timeline
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery, Queued
+from relay.delivery.queue import controls
 from relay.lme.intake import audit
 from tests.console.browsing import BOTS, ERRORS, words
 from tests.operations.history import run
@@ -146,6 +147,21 @@ def test_no_event_joins_a_request_whose_attempt_was_lost(host, receiver, engine)
     engine.run()
     first_id = receiver.requests[0].delivery_id
     assert [each.tag_ids for each in receiver.requests if each.delivery_id != first_id] == [[8]]
+
+
+def test_after_a_restore_a_backlog_that_still_waits_hides_nothing_behind_it(host, receiver, engine, clock, monkeypatch):
+    monkeypatch.setattr(audit, "_QUEUED_PER_PAGE", 1)
+    host.add_bot(2, lme=receiver.url("/paused"))
+    controls.pause("lme:2")
+    for bot in (2, 1):
+        host.add_tags(bot, [7])
+        engine.take_in()
+    restore = back_up()
+    engine.run()
+    restore()
+    timeline.note_loss(clock())
+    active_channels()["lme"].before_sending()
+    assert list(Queued.objects.values_list("destination", flat=True)) == ["lme:2"]
 
 
 def test_a_table_with_no_flag_keeps_its_ids_and_its_one_error_row(host, receiver, engine, settings, clock):
