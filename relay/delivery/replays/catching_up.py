@@ -14,7 +14,7 @@ from relay.delivery.catch_up import ledger
 from relay.delivery.integration.catch_up_policy import CatchUpPolicy
 from relay.delivery.integration.channel import Channel, Job, number_of
 from relay.delivery.integration.routes import Route
-from relay.delivery.models import CatchUp, CatchUpProgress, Delivery, Pause, Queued, State, Tally
+from relay.delivery.models import CatchUp, CatchUpProgress, Delivery, Pause, Queued, State, Tally, Throttle
 from relay.delivery.queue import controls
 from relay.delivery.replays import replay
 
@@ -58,8 +58,11 @@ class Scheduler:
         if self._must_find_earlier_failures:
             return True
         queued = CatchUp.objects.filter(destination=OuterRef("pk"), result=CatchUp.Result.WAITING, queued=True)
+        # A try that waits for its key, or for the time that Retry-After named, may wait for hours.
+        unparked = queued.filter(delivery__queued__due_at__isnull=False)
+        held_back = Throttle.objects.filter(destination=OuterRef("pk"), held_until__gt=clock.now())
         is_due = Q(check_at__lte=clock.now())
-        is_under_way = Q(Exists(queued), check_at__isnull=False, is_stopped=False)
+        is_under_way = Q(Exists(unparked), ~Exists(held_back), check_at__isnull=False, is_stopped=False)
         return CatchUpProgress.objects.filter(is_due | is_under_way, pk__startswith=self._prefix).exists()
 
     def _find_earlier_failures(self) -> None:

@@ -6,15 +6,15 @@ Each step reads a fixed number of rows, however few of them it chooses.
 
 from datetime import UTC, datetime
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from relay.delivery import clock
 from relay.delivery.index_hints import using_index
 from relay.delivery.models import Attempt, Delivery, Queued, ReplayJob, State
 from relay.delivery.queue import controls
-from relay.delivery.replays.replay import finished_after
 
 _BATCH = 500
+_MOST_SORTED = 5000
 FAILED, _WAITING = "failed", "waiting"
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -56,14 +56,23 @@ def step(job: ReplayJob) -> tuple[list[int], bool]:
 
 def _next_failed(job: ReplayJob) -> list[int] | None:
     """Chooses among the next failed deliveries. When none is left, it starts the second stage and returns None."""
-    failed = using_index(Delivery, "delivery_destination_state").filter(
-        destination=job.destinations, state=State.FAILED
-    )
-    batch = list(finished_after(failed, job.cursor_time, job.cursor_id).only("finished_at")[:_BATCH])
-    if not batch:
+    ids = list(_to_examine(job.destinations).filter(pk__gt=job.cursor_id).values_list("pk", flat=True)[:_BATCH])
+    if not ids:
         job.recovery_stage, job.cursor_id = _WAITING, 0
         return None
-    job.cursor_time, job.cursor_id = batch[-1].finished_at or job.cursor_time, batch[-1].pk
+    job.cursor_id = ids[-1]
     # One that failed while its destination was off has had no attempt.
     in_period = Q(finished_at__range=(job.since, job.until)) | had_failed_attempt(job.since, job.until)
-    return list(Delivery.objects.filter(in_period, pk__in=[each.pk for each in batch]).values_list("pk", flat=True))
+    examined = using_index(Delivery, "PRIMARY").filter(pk__in=ids)
+    return list(examined.filter(in_period, state=State.FAILED).values_list("pk", flat=True))
+
+
+def _to_examine(destination: str) -> QuerySet[Delivery]:
+    """Returns a destination's failed deliveries, oldest first. If they are too many to sort, it returns all others too.
+
+    The order of failing would not do: once a destination is off, new deliveries fail before those that were waiting.
+    """
+    failed = using_index(Delivery, "delivery_destination_state").filter(destination=destination, state=State.FAILED)
+    if failed[_MOST_SORTED:].exists():
+        return using_index(Delivery, "delivery_log").filter(destination=destination).order_by("pk")
+    return failed.order_by("pk")

@@ -25,6 +25,7 @@ from relay.endpoints.services.callers import Caller, EndpointName
 from relay.endpoints.services.log import queries
 from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import switches
+from relay.endpoints.subscriptions.catalogue import TEST_TYPE
 
 _MAX_CHECKED = 2000
 
@@ -151,7 +152,7 @@ def _count_failed(caller: Caller, endpoint: Endpoint, since: datetime, until: da
     queued = using_index(Queued, "queue_order").filter(destination=endpoint.destination).order_by("pk")
     retrying = _matching(queued, attempt_failed & Q(attempts__gt=0))
     checked = list(ended.values_list("pk", flat=True)[:_MAX_CHECKED])
-    overtaken = ordering.count_overtaken(Delivery.objects.filter(pk__in=checked + others))
+    overtaken = _count_overtaken(endpoint, checked + others)
     failed = limits.bounded(caller, ended).count() + len(others)
     remarks = []
     if retrying:
@@ -200,6 +201,15 @@ def _name_of(caller: Caller) -> str:
 
 def _failed(endpoint: Endpoint) -> QuerySet[Delivery]:
     return queries.deliveries_in_state(endpoint.destination, State.FAILED)
+
+
+def _count_overtaken(endpoint: Endpoint, failed: list[int]) -> int:
+    """At an ordered endpoint all events share one key, so any later one that has arrived counts."""
+    if not endpoint.ordered:
+        return ordering.count_overtaken(Delivery.objects.filter(pk__in=failed))
+    delivered = queries.deliveries_in_state(endpoint.destination, State.DELIVERED).order_by("-finished_at")
+    newest = max(_matching(delivered, ~Q(event_type=TEST_TYPE)), default=0)
+    return sum(pk < newest for pk in failed)
 
 
 def _matching(rows: QuerySet[Any], condition: Q) -> list[int]:

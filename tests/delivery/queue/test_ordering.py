@@ -5,16 +5,22 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import call_command
-from django.db import connection
+from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
+from relay.delivery import sql
 from relay.delivery.history import erasure
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Attempt, Delivery, Queued, State
-from relay.delivery.queue import claims, controls, due, ordering, successors
+from relay.delivery.queue import claims, controls, due, limited_claims, ordering, successors
 from relay.delivery.records import bodies
+from relay.delivery.replays import recovery, replay_jobs
 from relay.delivery.replays.replay import replay
-from relay.delivery.worker import claim_round
+from relay.delivery.scheduling.limits import Candidate
+from relay.delivery.worker import claim_round, drain
+from relay.endpoints.services import recoveries
+from relay.endpoints.services.callers import Caller
+from relay.endpoints.subscriptions import switches
 from tests.endpoints.app import App
 from tests.lme.catch_up.steps import ADD, REMOVE, events, fail_for_good
 from tests.support.host import DELIVERED, SKIPPED, TAGS, ago
@@ -153,6 +159,77 @@ def test_what_arrived_before_its_worker_died_is_not_sent_again_after_its_success
     engine.send()
     assert shop.take_sent() == [2]
     assert list(Attempt.objects.order_by("pk").values_list("delivery", "http_status")) == [(first, 204), (second, 200)]
+
+
+def test_one_that_is_woken_while_it_is_being_claimed_is_still_checked(shop, engine, monkeypatch):
+    shop.failing = {1}
+    _, second, third = (shop.publish(n, "a") for n in (1, 2, 3))
+    engine.send()
+    mark, route = claims.mark, active_channels()["endpoint"].resolve([shop.hook.id])[shop.hook.id]
+    monkeypatch.setattr(claims, "mark", lambda *args: controls.cancel([second]) and mark(*args))
+    name = f"endpoint:{shop.hook.id}"
+    found_before_it_was_parked = {name: [Candidate(third, 0, 0, has_key=True)]}
+    marked = limited_claims.mark(found_before_it_was_parked, {name: route}, timedelta(seconds=30), lambda names: {})
+    assert marked.token is None
+
+
+def test_a_deadlock_while_a_key_passes_on_only_takes_the_longer_way(shop, engine, monkeypatch):
+    execute, deadlocks = sql.execute, []
+
+    def deadlock_in_handover(statement, *args, **kwargs):
+        if "SET arrived_with" in statement:
+            deadlocks.append(statement)
+            raise OperationalError(sql.DEADLOCK, "Deadlock found")
+        return execute(statement, *args, **kwargs)
+
+    monkeypatch.setattr(sql, "execute", deadlock_in_handover)
+    shop.publish(1, "a"), shop.publish(2, "a")
+    engine.send()
+    assert (shop.take_sent(), len(deadlocks)) == ([1, 2], 1)
+
+
+def test_ending_the_order_wakes_all_even_if_workers_park_some_again(db, receiver, engine, monkeypatch):
+    shop, wake = Shop(receiver, ordered=True), ordering.wake_next
+    shop.failing = {1}
+    for n, key in enumerate(["a", "a", "a", None], 1):
+        shop.publish(n, key)
+    engine.send()
+    monkeypatch.setattr(controls, "_BATCH", 2)
+    monkeypatch.setattr(ordering, "wake_next", lambda *args: (wake(*args), engine.send())[0])
+    shop.hook.patch(ordered=False)
+    assert shop.take_sent() == [1, 4]
+
+
+def test_one_that_was_held_and_now_waits_for_its_key_is_no_longer_held(host, receiver, engine, clock):
+    host.add_bot(1, lme=receiver.url())
+    secret, receiver.default = host.setting(1, "signing_secret"), 500
+    host.change(1, signing_secret="unreadable")
+    for action in (ADD, REMOVE):
+        host.add_tags(1, action=action)
+        engine.run()
+    host.change(1, signing_secret=secret)
+    clock.advance(seconds=61)
+    engine.run()
+    left = drain.describe([active_channels()["lme"]])
+    assert left == ["deliveries due for a later retry: 1", "deliveries waiting for an earlier one: 1"]
+
+
+@pytest.mark.parametrize("most_sorted", [1, 100])
+def test_a_recovery_keeps_the_order_whichever_failed_first(db, receiver, engine, clock, monkeypatch, most_sorted):
+    monkeypatch.setattr(recovery, "_BATCH", 2)
+    monkeypatch.setattr(recovery, "_MOST_SORTED", most_sorted)
+    shop, since = Shop(receiver, ordered=True), clock()
+    for pk in reversed([shop.publish(n) for n in range(5)]):
+        clock.advance(seconds=1)
+        controls.drop([pk], switches.switched_off("By its owner"))
+    shop.publish(5)
+    engine.send()
+    caller = Caller.of_key(shop.customer.key_row, "")
+    assert recoveries.preview(caller, shop.hook.id, since).overtaken == 5
+    recoveries.start(caller, shop.hook.id, since)
+    while replay_jobs.advance_all():
+        engine.send()
+    assert shop.take_sent() == [5, 0, 1, 2, 3, 4]
 
 
 def friends_and_actions(request):

@@ -1,8 +1,13 @@
 """An endpoint that heals itself. The contract `tonetify` has five attempts, within an hour."""
 
+from datetime import timedelta
+
 import pytest
 
+from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery
+from relay.delivery.records import throttles
+from relay.delivery.worker import drain
 
 
 @pytest.fixture
@@ -61,6 +66,15 @@ def test_a_quiet_endpoint_is_probed_and_the_probes_count_for_nothing(app, custom
     hook.post("test")
     minutes(0)
     assert (hook.statuses(), hook.get()["failure_count"]) == (["succeeded"] * 3, 0)
+
+
+def test_a_drain_does_not_wait_for_a_try_that_retry_after_holds_back(app, customer, receiver, minutes, engine, clock):
+    hook = customer.register(events=["order.paid"], auto_recover=True)
+    fail_for_good(app, customer, receiver, minutes, 1)
+    throttles.hold_back({f"endpoint:{hook.id}": clock() + timedelta(hours=1)})
+    minutes(2)
+    assert Delivery.objects.get().state == "pending"
+    assert not drain.worth_waiting([active_channels()["endpoint"]], clock())
 
 
 def test_switching_it_on_covers_the_last_three_days(app, customer, receiver, minutes):
