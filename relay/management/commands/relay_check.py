@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from relay.delivery.integration.findings import Level
-from relay.operations.checks import CheckRunner
+from relay.operations import checks
 from relay.operations.formatting import counted
 
 
@@ -18,8 +18,8 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, no_dns: bool, **options: Any) -> None:
         styles = {Level.OK: self.style.SUCCESS, Level.WARNING: self.style.WARNING, Level.FAILED: self.style.ERROR}
-        runner, levels, fixes = CheckRunner(0 if no_dns else 2), Counter[Level](), list[str]()
-        for title, findings in runner.sections():
+        levels, grants, fixes = Counter[Level](), list[str](), list[str]()
+        for title, findings in checks.sections(0 if no_dns else 2, grants):
             self.stdout.write(self.style.MIGRATE_HEADING(title))
             before = levels.total()
             for finding in findings:
@@ -28,7 +28,7 @@ class Command(BaseCommand):
                 fixes.append(finding.fix_sql)
             if levels.total() == before:
                 self.stdout.write("  Not checked, because of what failed above.")
-        self._print_sql("The grants that the host's accounts need", runner.grants())
+        self._print_sql("The grants that the host's accounts need", grants)
         self._print_sql("SQL that would fix the above. None of it has been run", list(filter(None, fixes)))
         warnings = counted(levels[Level.WARNING], "warning", "warnings")
         if failed := levels[Level.FAILED]:

@@ -1,6 +1,7 @@
 """Runs the checks of `relay_check`: first the databases, then each integration's own. They only read."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from django.core.exceptions import ImproperlyConfigured
@@ -13,39 +14,23 @@ from relay.operations import databases
 from relay.operations.checks import servers
 
 
-class CheckRunner:
-    """One run of all checks. A check is left out when something that it depends on has failed."""
+def sections(look_up_seconds: float, grants: list[str]) -> Iterator[Section]:
+    """Yields the sections in order, and adds the GRANT statements that they name to `grants`.
 
-    def __init__(self, look_up_seconds: float) -> None:
-        self._look_up_seconds = look_up_seconds
-        self._reached: set[str] = set()
-        self._migrated = False
-        self._grants: list[str] = []
-
-    def sections(self) -> Iterator[Section]:
-        """Yields the sections in order. Read each one's findings before taking the next."""
-        yield Section("Databases", self._check_databases())
-        context = CheckContext(self._reached, self._migrated, self._look_up_seconds, self._grants)
-        for integration in active_integrations():
-            yield from integration.checks(context)
-
-    def grants(self) -> list[str]:
-        """Returns the GRANT statements that the checks have named."""
-        return self._grants
-
-    def _check_databases(self) -> Iterator[Finding]:
-        passed_by_setting: dict[str, bool] = {}
-        for alias in (DEFAULT_DB_ALIAS, *databases.in_use()):
-            if (setting := databases.setting_of(alias)) not in passed_by_setting:
-                found = run_check(alias, servers.check, alias)
-                passed_by_setting[setting] = _passed(found)
-                yield from found
-            if passed_by_setting[setting]:
-                self._reached.add(alias)
-        if DEFAULT_DB_ALIAS in self._reached:
-            found = run_check(DEFAULT_DB_ALIAS, _check_migrations)
-            self._migrated = _passed(found)
-            yield from found
+    Read each one's findings before taking the next. A check is left out when something that it depends on has failed.
+    """
+    reached: set[str] = set()
+    by_setting: dict[str, list[Finding]] = {}
+    for alias in (DEFAULT_DB_ALIAS, *databases.in_use()):
+        if (setting := databases.setting_of(alias)) not in by_setting:
+            by_setting[setting] = run_check(alias, servers.check, alias)
+        if _passed(by_setting[setting]):
+            reached.add(alias)
+    of_migrations = run_check(DEFAULT_DB_ALIAS, _check_migrations) if DEFAULT_DB_ALIAS in reached else []
+    yield Section("Databases", chain(*by_setting.values(), of_migrations))
+    migrated = DEFAULT_DB_ALIAS in reached and _passed(of_migrations)
+    for integration in active_integrations():
+        yield from integration.checks(CheckContext(reached, migrated, look_up_seconds, grants))
 
 
 def run_check(alias: str, check: Callable[..., Iterable[Finding]], *arguments: Any) -> list[Finding]:

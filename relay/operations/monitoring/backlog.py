@@ -1,22 +1,12 @@
 """Counts what has yet to be sent. The cost follows the size of the backlog, up to a limit, and never the history."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
 from django.db.models import Count, Min
 
 from relay.delivery.models import Queued
 from relay.operations.monitoring.source_readings import UNSEEN_LIMIT, Reading
-
-
-class QueueSize(NamedTuple):
-    """One source's part of the relay's queue."""
-
-    deliveries: int = 0
-    reached_limit: bool = False
-    oldest: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -49,33 +39,24 @@ class Held:
     since: datetime
 
 
-def queue_sizes(limit: int | None) -> dict[str, QueueSize]:
-    """Returns the size of the queue for each source that has deliveries in it."""
-    sizes = {}
-    for source, oldest in Queued.objects.values_list("source").annotate(Min("queued_at")):
-        count = Queued.objects.filter(source=source)[:limit].count()
-        sizes[source] = QueueSize(count, count == limit, oldest)
-    return sizes
+def by_source(readings: dict[str, Reading], limit: int | None) -> list[Backlog]:
+    """Returns a backlog for each source that was read, and for any other that still has deliveries in the queue."""
+    oldest_queued = dict(Queued.objects.values_list("source").annotate(Min("queued_at")))
+    sources = dict.fromkeys([*readings, *oldest_queued])
+    return [_backlog(name, readings.get(name, Reading()), oldest_queued.get(name), limit) for name in sources]
 
 
-def by_source(names: Iterable[str], sizes: dict[str, QueueSize], readings: dict[str, Reading]) -> list[Backlog]:
-    """Returns a backlog for each named source, and for any other that still has deliveries in the queue."""
-    return [
-        _backlog(name, sizes.get(name, QueueSize()), readings.get(name, Reading()))
-        for name in dict.fromkeys([*names, *sizes])
-    ]
-
-
-def _backlog(source: str, queue: QueueSize, reading: Reading) -> Backlog:
+def _backlog(source: str, reading: Reading, oldest_queued: datetime | None, limit: int | None) -> Backlog:
+    queued = Queued.objects.filter(source=source)[:limit].count() if oldest_queued else 0
     # Rows that await a baseline are history, and would look like a delay of years.
     oldest_unseen = None if reading.awaits_baseline else reading.unseen.oldest
     return Backlog(
         source=source,
-        queued=queue.deliveries,
-        more_queued=queue.reached_limit,
+        queued=queued,
+        more_queued=queued == limit,
         unseen=reading.unseen.count,
         stuck=reading.stuck.rows if reading.stuck else 0,
-        oldest=min(filter(None, [queue.oldest, oldest_unseen]), default=None),
+        oldest=min(filter(None, [oldest_queued, oldest_unseen]), default=None),
         awaits_baseline=reading.awaits_baseline,
         problem=reading.problem,
     )

@@ -14,7 +14,8 @@ from relay.delivery.health.stalls import Stall
 from relay.delivery.integration.findings import Problem
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Worker
-from relay.operations.monitoring.source_readings import Reading, SourceReadings
+from relay.operations.monitoring import source_readings
+from relay.operations.monitoring.source_readings import Reading
 
 WEB_JOB = "web requests"
 _HOST_SECONDS = 2
@@ -25,7 +26,7 @@ def read() -> list[Stall]:
     try:
         workers = list(Worker.objects.alive())
         sources = [source for name in unserved(workers) for source in active_channels()[name].sources]
-        return find(workers, SourceReadings(sources, _HOST_SECONDS).finish()[0] if sources else {})
+        return find(workers, source_readings.read(sources, _HOST_SECONDS)[0] if sources else {})
     except DatabaseError as error:
         return [Stall.from_error(WEB_JOB, error)]
 

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from django.db.models import Max, Q, Sum
+from django.db.models import Max, Q, QuerySet, Sum
 
 from relay.delivery import clock
 from relay.delivery.causes import Cause
@@ -88,8 +88,7 @@ def _failing(since: datetime, ranks: slice, limit: int | None) -> tuple[list[Fai
     retrying = Counter(backlog.retrying(limit))
     both = failed + retrying
     names = sorted(both, key=lambda name: (-both[name], name))[ranks]
-    failures = [*_latest_failed_attempts(names), *_latest_failed_deliveries(names)]
-    latest = dict(sorted(failures))  # the newest of each destination comes last, and so it stays
+    latest = dict(sorted(_latest_failures(names)))  # the newest of each destination comes last, and so it stays
     worst = []
     for name in names:
         at, cause, detail = latest.get(name, (None, "", ""))
@@ -97,27 +96,22 @@ def _failing(since: datetime, ranks: slice, limit: int | None) -> tuple[list[Fai
     return worst, len(both)
 
 
-def _latest_failed_attempts(destinations: Collection[str]) -> Iterator[tuple[str, Failure]]:
-    """Yields the latest failed attempts, including those of replays, which do not change when a delivery finished."""
-    # With the status among the groups, the newest of each is one step in the index.
-    groups = Attempt.objects.filter(destination__in=destinations).values_list("destination", "http_status")
-    newest = Q(pk__in=())
-    for name, _status, at in groups.annotate(Max("started_at")):
-        newest |= Q(destination=name, started_at=at)
-    failed = Attempt.objects.filter(newest).exclude(cause="")
-    for attempt in failed.defer("url", "reply"):
+def _latest_failures(destinations: Collection[str]) -> Iterator[tuple[str, Failure]]:
+    """Yields both attempts and deliveries. A replay adds only attempts, and what cannot be built has none."""
+    attempts = Attempt.objects.filter(destination__in=destinations).defer("url", "reply")
+    for attempt in _newest(attempts, "http_status", "started_at").exclude(cause=""):
         yield attempt.destination, _failure(attempt, attempt.started_at)
+    deliveries = Delivery.objects.filter(destination__in=destinations, state=State.FAILED)
+    for delivery in _newest(deliveries, "state", "finished_at"):
+        yield delivery.destination, _failure(delivery, delivery.finished_at)
 
 
-def _latest_failed_deliveries(destinations: Collection[str]) -> Iterator[tuple[str, Failure]]:
-    """Yields the latest failed deliveries. One can fail with no attempt, as when it cannot be built."""
-    failed = Delivery.objects.filter(state=State.FAILED)
-    groups = failed.filter(destination__in=destinations).values_list("destination", "state")
+def _newest(rows: QuerySet[Any], kind: str, time: str) -> QuerySet[Any]:
+    """Returns each destination's newest row of each kind. With the kind among the groups, that is one index step."""
     newest = Q(pk__in=())
-    for name, _state, at in groups.annotate(Max("finished_at")):
-        newest |= Q(destination=name, finished_at=at)
-    for delivery in failed.filter(newest):
-        yield delivery.destination, _failure(delivery, delivery.finished_at or delivery.created_at)
+    for name, _kind, at in rows.values_list("destination", kind).annotate(Max(time)):
+        newest |= Q(destination=name, **{time: at})
+    return rows.filter(newest)
 
 
 def _failure(row: Attempt | Delivery, at: datetime) -> Failure:

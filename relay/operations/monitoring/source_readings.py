@@ -5,7 +5,7 @@ The connection's own timeouts end that thread later.
 """
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from time import monotonic
 
@@ -34,72 +34,60 @@ class Reading:
     """Why the source could not be read."""
 
 
-class SourceReadings:
-    """Starts to read at once, so that the caller can run its own queries meanwhile."""
+def read(sources: Collection[Source], seconds: float) -> tuple[dict[str, Reading], dict[str, str]]:
+    """Returns a reading for each source, and for each database's setting why it cannot be reached ("" if it can)."""
+    readers = [_DatabaseReader(alias, sources, seconds) for alias in databases.in_use()]
+    for reader in readers:
+        reader.start()
+    readings = {source.name: _read(source) for source in sources if source.database == DEFAULT_DB_ALIAS}
+    problems: dict[str, str] = {}
+    for reader in readers:
+        reader.wait()
+        readings |= reader.readings
+        problems[reader.setting] = problems.get(reader.setting) or reader.problem
+    return {source.name: readings[source.name] for source in sources}, problems
 
-    def __init__(self, sources: Iterable[Source], seconds: float) -> None:
-        self._sources, self._seconds, self._deadline = list(sources), seconds, monotonic() + seconds
-        self._language = translation.get_language()
-        self._connection_problems: dict[str, str] = {}
-        self._readings: dict[str, Reading] = {}
-        self._errors: list[Exception] = []
-        self._aliases = databases.in_use()
-        self._threads = [
-            threading.Thread(target=self._run, args=[alias], name="status", daemon=True) for alias in self._aliases
-        ]
-        for thread in self._threads:
-            thread.start()
 
-    def finish(self) -> tuple[dict[str, Reading], dict[str, str]]:
-        """Waits until the time limit at most.
+class _DatabaseReader(threading.Thread):
+    """Reads the sources in one database. What it has not read yet counts as too slow."""
 
-        Returns a reading for each source, and for each database's setting why it cannot be reached ("" if it can).
-        """
-        own = {source.name: _read(source) for source in self._sources_in(DEFAULT_DB_ALIAS)}
-        for thread in self._threads:
-            thread.join(max(self._deadline - monotonic(), 0))
-        if self._errors:
-            raise self._errors[0]
-        by_setting: dict[str, str] = {}
-        for alias in self._aliases:
-            setting = databases.setting_of(alias)
-            by_setting[setting] = by_setting.get(setting) or self._connection_problem(alias)
-        readings = own | self._readings
-        for source in self._sources:
-            if source.name not in readings:
-                problem = self._connection_problem(source.database) or self._too_slow(source.database)
-                readings[source.name] = Reading(problem=problem)
-        return readings, by_setting
+    def __init__(self, alias: str, sources: Collection[Source], seconds: float) -> None:
+        super().__init__(name="status", daemon=True)
+        self._alias, self._deadline, self._language = alias, monotonic() + seconds, translation.get_language()
+        self._sources = [source for source in sources if source.database == alias]
+        self._bug: Exception | None = None
+        self.setting = databases.setting_of(alias)
+        too_slow = _("The database in %(setting)s did not answer within %(seconds)s s.")
+        self._set_problem(too_slow % {"setting": self.setting, "seconds": f"{seconds:g}"})
 
-    def _run(self, alias: str) -> None:
+    def run(self) -> None:
         try:
             with languages.use(self._language):
-                self._read_database(alias)
-        except Exception as error:  # a bug, which `finish` raises in the caller's thread
-            self._errors.append(error)
+                self._read_sources()
+        except Exception as error:  # `wait` raises it in the caller's thread
+            self._bug = error
         finally:
             connections.close_all()
 
-    def _read_database(self, alias: str) -> None:
+    def wait(self) -> None:
+        self.join(max(self._deadline - monotonic(), 0))
+        if self._bug:
+            raise self._bug
+
+    def _read_sources(self) -> None:
         try:
-            connections[alias].ensure_connection()
+            connections[self._alias].ensure_connection()
         except DatabaseError as error:
-            self._connection_problems[alias] = databases.explain(alias, error)
+            self._set_problem(databases.explain(self._alias, error))
             return
-        self._connection_problems[alias] = _unreadable_table(alias)
-        for source in self._sources_in(alias):
+        self.problem = _unreadable_table(self._alias)
+        for source in self._sources:
             if monotonic() < self._deadline:
-                self._readings[source.name] = _read(source)
+                self.readings[source.name] = _read(source)
 
-    def _sources_in(self, alias: str) -> Sequence[Source]:
-        return [source for source in self._sources if source.database == alias]
-
-    def _connection_problem(self, alias: str) -> str:
-        return self._connection_problems.get(alias, self._too_slow(alias))
-
-    def _too_slow(self, alias: str) -> str:
-        text = _("The database in %(setting)s did not answer within %(seconds)s s.")
-        return text % {"setting": databases.setting_of(alias), "seconds": f"{self._seconds:g}"}
+    def _set_problem(self, problem: str) -> None:
+        self.problem = problem
+        self.readings = {source.name: Reading(problem=problem) for source in self._sources}
 
 
 def _unreadable_table(alias: str) -> str:

@@ -15,8 +15,7 @@ from relay.delivery.integration.registry import active_integrations, active_sour
 from relay.delivery.models import Pause, Worker
 from relay.operations import cluster
 from relay.operations.formatting import age
-from relay.operations.monitoring import backlog, health
-from relay.operations.monitoring.source_readings import SourceReadings
+from relay.operations.monitoring import backlog, health, source_readings
 
 # Alerts are checked once a minute, so this means at two checks in a row. A restart then sends no e-mail.
 _TWO_CHECKS = timedelta(seconds=30)
@@ -134,16 +133,13 @@ class Status:
 
 def read(limit: int | None = None, *, seconds: float = 20) -> Status:
     """Reads the status. Waiting deliveries are counted up to `limit`. A host's database has `seconds` to answer."""
-    sources = active_sources()
-    source_readings = SourceReadings(sources.values(), seconds)
+    readings, database_problems = source_readings.read(active_sources().values(), seconds)
     workers = list(Worker.objects.alive().order_by("name"))
-    queue_sizes = backlog.queue_sizes(limit)
-    readings, database_problems = source_readings.finish()
     return Status(
         workers=workers,
         unserved=health.unserved(workers),
         stalls=health.find(workers, readings),
-        backlogs=backlog.by_source(sources, queue_sizes, readings),
+        backlogs=backlog.by_source(readings, limit),
         pauses=list(Pause.objects.order_by("destination")),
         databases=database_problems,
         cluster_running=cluster.is_running(),
