@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 
 from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import Description, Source
-from relay.delivery.integration.registry import active_sources, all_channels
+from relay.delivery.integration.registry import all_channels
 from relay.delivery.models import Delivery, Queued, State
 from relay.operations import parsing
 from relay.operations.paging import EPOCH, Search, non_empty
@@ -21,10 +21,6 @@ HELD, RETRYING = "held", "retrying"
 _MAX_RANGES = 10
 """Up to this many destinations, each is read from its own range of an index, with a query of its own."""
 _FINISHED = [state for state in State.values if state != State.PENDING]
-
-
-def source_names() -> list[str]:
-    return list(active_sources())
 
 
 def deliveries_of_row(row: int) -> list[int]:

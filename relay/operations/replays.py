@@ -1,4 +1,4 @@
-"""What the console and `relay_replay` tell an operator before and after a replay."""
+"""What the console and `relay_replay` tell an operator before a replay."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -11,9 +11,7 @@ from django.utils.translation import gettext_lazy
 from relay.delivery.integration.channel import channel_of, destination_name, number_of
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.integration.routes import Drop
-from relay.delivery.models import Delivery, ReplayJob
-from relay.delivery.replays.replay import Replayed
-from relay.operations.formatting import counted
+from relay.delivery.models import Delivery
 
 SAME_ID_NOTE = gettext_lazy("Each keeps its delivery id, and goes to the current URL with the current secret.")
 ORDER_WARNING = gettext_lazy(
@@ -40,15 +38,3 @@ def count_superseded(deliveries: QuerySet[Delivery]) -> int:
         by_channel[channel_of(destination)].append(pk)
     # A channel gets all of its deliveries at once, since one of them may supersede another.
     return sum(channel.count_superseded(by_channel[name]) for name, channel in active_channels().items())
-
-
-def summary(result: Replayed | ReplayJob) -> str:
-    """Says what a replay queued and what it left out, in English."""
-    parts = [f"{counted(result.queued)} queued again."]
-    if result.unbuildable:
-        parts.append(f"{result.unbuildable:,} still cannot be built.")
-    if result.not_ready:
-        parts.append(
-            f"{result.not_ready:,} left out: waiting already, not yet written back, or of a channel not in use."
-        )
-    return " ".join(parts)

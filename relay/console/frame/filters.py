@@ -9,7 +9,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from relay.delivery.causes import Cause
-from relay.operations import delivery_search, parsing
+from relay.delivery.integration.registry import active_sources
+from relay.operations import parsing
 from relay.operations.paging import Position
 from relay.text import tidy
 
@@ -47,7 +48,7 @@ def _position(text: str) -> Position:
 def source_in_label(text: str) -> str:
     """Returns the name of the source that a label such as `tag_history 7` starts with, or nothing."""
     first_word = re.split(r"[^a-z_]", tidy(text).lower())[0]
-    return first_word if first_word in delivery_search.source_names() else ""
+    return first_word if first_word in active_sources() else ""
 
 
 def parse_source_row(text: str) -> int:
@@ -71,7 +72,7 @@ def choice_field(label: "StrOrPromise", choices: Callable[[], Any]) -> forms.Cho
 
 
 def source_field() -> forms.ChoiceField:
-    return choice_field(gettext_lazy("Source"), lambda: [(name, name) for name in delivery_search.source_names()])
+    return choice_field(gettext_lazy("Source"), lambda: [(name, name) for name in active_sources()])
 
 
 def cause_field() -> forms.ChoiceField:

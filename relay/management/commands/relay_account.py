@@ -2,26 +2,25 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.db.transaction import atomic
 
 from relay.endpoints import contracts
 from relay.endpoints.accounts import fields as account_fields
 from relay.endpoints.accounts.registry import ReferenceTaken
-from relay.endpoints.errors import Refusal
 from relay.endpoints.formats import values
 from relay.endpoints.models import Account
 from relay.endpoints.services import accounts, api_keys
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.subscriptions import catalogue
+from relay.management.base import RelayCommand
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = (
         "Creates an account, and prints its id and an API key with both webhooks scopes. The key is shown only once. "
         "An exact repeat with --reference gives the same account, with one more key."
     )
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
@@ -33,12 +32,9 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         fields = {name: options[name] for name in ("name", "contract", "reference", "email", "brand", "language")}
-        try:
-            with atomic():
-                account = _find_or_create(fields)
-                text = api_keys.issue(Caller.of_command().within(account)).text
-        except Refusal as refusal:
-            raise CommandError(refusal) from None
+        with atomic():
+            account = _find_or_create(fields)
+            text = api_keys.issue(Caller.of_command().within(account)).text
         printed = {
             "account_id": account.pk,
             "api_key": text,

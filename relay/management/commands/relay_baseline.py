@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from datetime import datetime
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from relay.delivery import clock
@@ -13,12 +13,13 @@ from relay.lme.intake import baseline
 from relay.lme.intake.first_start import RECENT
 from relay.lme.intake.source import Intake
 from relay.management.arguments import host_time
+from relay.management.base import RelayCommand
 from relay.operations.formatting import counted
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Shows the unseen rows of each source table, and decides what a first start does with them."
-    requires_system_checks = ()
+    refusals = (baseline.BaselineError,)
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         decision = parser.add_mutually_exclusive_group()
@@ -50,26 +51,23 @@ class Command(BaseCommand):
     ) -> None:
         chosen = self._choose(table)
         undecided = [source for source in chosen if table or not source.baseline_guard.has_started()]
-        try:
-            if skip_before:
-                baseline.refuse_future(skip_before)
-                if not trust_dates:
-                    baseline.refuse_shifted_dates(undecided, skip_before)
-            for source in chosen:
-                older = self._show(source, skip_before or clock.now() - RECENT)
-                if source not in undecided:
-                    self.stdout.write("  It has started, so all of these are sent. To skip some, name it with --table.")
-                elif skip_before:
-                    self._skip(source, skip_before, older)
-                elif send_all:
-                    baseline.send_all(source)
-                    self.stdout.write("  All will be sent.")
-                elif source.awaits_baseline():
-                    self.stdout.write("  It awaits a baseline: run this again with --skip-before TIME or --send-all.")
-                else:
-                    self.stdout.write("  It needs no baseline.")
-        except baseline.BaselineError as error:
-            raise CommandError(error) from None
+        if skip_before:
+            baseline.refuse_future(skip_before)
+            if not trust_dates:
+                baseline.refuse_shifted_dates(undecided, skip_before)
+        for source in chosen:
+            older = self._show(source, skip_before or clock.now() - RECENT)
+            if source not in undecided:
+                self.stdout.write("  It has started, so all of these are sent. To skip some, name it with --table.")
+            elif skip_before:
+                self._skip(source, skip_before, older)
+            elif send_all:
+                baseline.send_all(source)
+                self.stdout.write("  All will be sent.")
+            elif source.awaits_baseline():
+                self.stdout.write("  It awaits a baseline: run this again with --skip-before TIME or --send-all.")
+            else:
+                self.stdout.write("  It needs no baseline.")
 
     def _choose(self, names: list[str] | None) -> list[Intake]:
         """Returns the sources that were named, or else all, having checked their tables."""

@@ -2,16 +2,16 @@ from argparse import ArgumentParser
 from collections import Counter
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from relay.delivery.integration.findings import Level
+from relay.management.base import RelayCommand
 from relay.operations import checks
 from relay.operations.formatting import counted
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Checks the databases, the host's tables, grants, clocks, secrets and URLs. It changes nothing."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--no-dns", action="store_true", help="judge bots' URLs without looking their names up")

@@ -2,19 +2,16 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
-
 from relay.endpoints import contracts
-from relay.endpoints.errors import Refusal
 from relay.endpoints.formats import values
 from relay.endpoints.models import EventType
 from relay.endpoints.subscriptions import catalogue
+from relay.management.base import RelayCommand
 from relay.text import tidy
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Adds event types to the catalogue, and prints those that were new and all that it now holds."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("types", nargs="*", metavar="TYPE")
@@ -26,9 +23,6 @@ class Command(BaseCommand):
         descriptions = {name: "" for listed in types for name in tidy(listed).strip(",").split(",")}
         if contract:
             descriptions |= contracts.named(contract).catalogue
-        try:
-            added = catalogue.add(descriptions)
-        except Refusal as refusal:
-            raise CommandError(refusal) from None
+        added = catalogue.add(descriptions)
         names = list(EventType.objects.values_list("name", flat=True))
         self.stdout.write(json.dumps({"added": added, "event_types": names}))

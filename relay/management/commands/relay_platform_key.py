@@ -2,17 +2,14 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
-
-from relay.endpoints.errors import Refusal
 from relay.endpoints.models import Scope
 from relay.endpoints.services import api_keys
 from relay.endpoints.services.callers import Caller
+from relay.management.base import RelayCommand
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Prints a new platform key, with which an app publishes events. It is shown only once."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--name", default="", help="what the key is used for")
@@ -22,8 +19,5 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, name: str, manage: bool, **options: Any) -> None:
         scopes = [Scope.PUBLISH, Scope.MANAGE] if manage else [Scope.PUBLISH]
-        try:
-            text = api_keys.issue(Caller.of_command(), name, scopes).text
-        except Refusal as refusal:
-            raise CommandError(refusal) from None
+        text = api_keys.issue(Caller.of_command(), name, scopes).text
         self.stdout.write(json.dumps({"api_key": text}))

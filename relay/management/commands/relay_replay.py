@@ -3,20 +3,21 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.db.models import Count, QuerySet
 from tqdm import tqdm
 
 from relay.delivery import clock
 from relay.delivery.causes import Cause
+from relay.delivery.integration.registry import active_sources
 from relay.delivery.models import Delivery, ReplayJob
 from relay.delivery.queue import ordering
 from relay.delivery.replays import replay_jobs
 from relay.delivery.replays.replay import replayable
 from relay.delivery.worker import schema
 from relay.management.arguments import agrees, argument, end_time, host_time
+from relay.management.base import RelayCommand
 from relay.operations import parsing, replays
-from relay.operations.delivery_search import source_names
 from relay.operations.formatting import counted, wall_time
 from relay.text import tidy
 
@@ -28,9 +29,8 @@ def _choice(text: str) -> str:
     return tidy(text).lower().replace("-", "_").replace(" ", "_")
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Sends deliveries again with the same id and bytes: those named, or all that failed in a time range."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("ids", nargs="*", type=argument(parsing.delivery_id), metavar="DELIVERY_ID")
@@ -44,7 +44,7 @@ class Command(BaseCommand):
             type=argument(parsing.destinations),
             help="only a bot (12), one of its channels (line:12) or an endpoint (endpoint:3)",
         )
-        parser.add_argument("--source", type=_choice, choices=source_names())
+        parser.add_argument("--source", type=_choice, choices=list(active_sources()))
         parser.add_argument("--cause", type=_choice, choices=Cause.values)
         superseded = parser.add_mutually_exclusive_group()
         superseded.add_argument(
@@ -99,7 +99,12 @@ class Command(BaseCommand):
         except KeyboardInterrupt:
             replay_jobs.stop(job.pk)
         job.refresh_from_db()
-        self.stdout.write(replays.summary(job))
+        self.stdout.write(f"{counted(job.queued)} queued again.")
+        if job.unbuildable:
+            self.stdout.write(f"{job.unbuildable:,} still cannot be built.")
+        if job.not_ready:
+            reasons = "waiting already, not yet written back, or of a channel not in use"
+            self.stdout.write(f"{job.not_ready:,} left out: {reasons}.")
         if job.stopped:
             raise CommandError("It did not finish. It was stopped. Run this again for the rest.")
         if not job.finished_at:

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from time import sleep
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from tqdm import tqdm
 
 from relay.delivery.models import Worker
@@ -12,14 +12,15 @@ from relay.lme.models import Resync
 from relay.lme.resync import report, resyncs
 from relay.lme.trace.query import parse_friend
 from relay.management.arguments import agrees, argument
+from relay.management.base import RelayCommand
 from relay.operations.formatting import counted
 
 _POLL_SECONDS = 0.5
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Repairs a customer's copy: sends the newest state of each tag and field of a bot's friends."
-    requires_system_checks = ()
+    refusals = (resyncs.Refused,)
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--bot", type=argument(parse_bot), required=True)
@@ -44,10 +45,7 @@ class Command(BaseCommand):
             self._wait(resync)
 
     def _start(self, bot: int, friend: int | str | None, *, agreed: bool) -> Resync:
-        try:
-            resync = self._count(resyncs.start(bot, friend, "relay_resync", confirmed=agreed))
-        except resyncs.Refused as reason:
-            raise CommandError(reason) from None
+        resync = self._count(resyncs.start(bot, friend, "relay_resync", confirmed=agreed))
         self.stdout.write("\n".join([f"Events to send to bot {bot}: {resync.events:,}.", *report.remarks(resync)]))
         if not resync.events:
             return resync

@@ -3,17 +3,14 @@ import sys
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
-
-from relay.endpoints.errors import Refusal
 from relay.endpoints.formats.values import iso
 from relay.endpoints.services import api_keys
 from relay.endpoints.services.callers import Caller
+from relay.management.base import RelayCommand
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Revokes an account's key or a platform key, and prints which one it was. This cannot be undone."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(
@@ -22,10 +19,7 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, key: str, **options: Any) -> None:
         caller = Caller.of_command()
-        try:
-            found = api_keys.named(caller, sys.stdin.readline(1000) if key == "-" else key)
-        except Refusal as refusal:
-            raise CommandError(refusal) from None
+        found = api_keys.named(caller, sys.stdin.readline(1000) if key == "-" else key)
         printed = {
             "id": found.pk,
             "start": found.start,

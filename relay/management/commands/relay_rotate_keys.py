@@ -1,15 +1,15 @@
 import json
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from relay.endpoints.models import Endpoint
 from relay.endpoints.subscriptions import signing_secrets
+from relay.management.base import RelayCommand
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Encrypts every endpoint's secret under the first of RELAY_ENCRYPTION_KEYS, so that the others can go."
-    requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
         ids = list(Endpoint.objects.order_by("pk").values_list("pk", flat=True))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from django.core.management.base import BaseCommand
 from django.core.serializers.json import DjangoJSONEncoder
 
 from relay.delivery import clock
 from relay.delivery.worker import schema
+from relay.management.base import RelayCommand
 from relay.operations.formatting import age
 from relay.operations.monitoring import last_day, status
 from relay.operations.monitoring.backlog import Backlog
@@ -16,9 +16,8 @@ from relay.operations.monitoring.backlog import Backlog
 _WORKER_FIELDS = ("name", "channels", "started_at", "seen_at", "in_flight", "trouble", "fault")
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Shows the admin's overview in a terminal."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--json", action="store_true", dest="as_json", help="print one JSON object")

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from django.conf import settings
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from relay.delivery import clock
 from relay.delivery.worker import schema
@@ -12,6 +12,7 @@ from relay.languages import zoned_time
 from relay.lme.admin.pages import parse_bot
 from relay.lme.trace import query, report, skipped, tracing
 from relay.management.arguments import agrees, argument, end_time, host_time
+from relay.management.base import RelayCommand
 from relay.operations import parsing
 
 
@@ -21,9 +22,8 @@ def _limit(text: str) -> int:
     return limit
 
 
-class Command(BaseCommand):
+class Command(RelayCommand):
     help = "Lists a bot's source rows in a time range, each with what became of it."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--bot", type=argument(parse_bot), required=True)
