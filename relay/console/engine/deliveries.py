@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from relay.console.display import links, states
-from relay.console.engine import overview, waiting
+from relay.console.engine import overview
 from relay.console.engine.delivery_actions import Cancel, Replay, TryNow
 from relay.console.engine.delivery_filter import DeliveryFilter
 from relay.console.frame import lists
@@ -23,6 +23,7 @@ from relay.delivery.queue import controls
 from relay.delivery.records import bodies, first_attempts
 from relay.operations import delivery_search, explanations
 from relay.operations.delivery_search import WINDOW
+from relay.operations.monitoring import waiting
 from relay.operations.monitoring.source_readings import UNSEEN_LIMIT
 from relay.operations.paging import Search
 
@@ -65,6 +66,9 @@ class DeliveryPages(Pages):
         delivery = get_object_or_404(Delivery.objects.select_related("queued"), pk=number)
         paused, queued = controls.paused(), getattr(delivery, "queued", None)
         state = states.shown_state(delivery, paused)
+        reasons = []
+        if queued and not queued.is_in_flight:
+            reasons = [*waiting.of_destination(queued.destination), *waiting.of_delivery(queued)]
         body = bodies.read([number]).get(number) if request.user.has_perm(VIEW_BODY) else None
         return show(
             request,
@@ -75,7 +79,7 @@ class DeliveryPages(Pages):
             place=links.places([delivery.destination])[delivery.destination],
             state=state,
             paused=delivery.destination in paused,
-            reasons=waiting.reasons(queued) if queued and state != "sending" else [],
+            reasons=reasons,
             explanation=explanations.CAUSES.get(delivery.cause),
             unreported=Unreported.objects.filter(delivery=delivery).exists(),
             origin=delivery_search.origin(delivery),

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from relay.console.display.tags import cause_label
 from relay.console.engine import replay_summaries
-from relay.delivery.models import Queued, ReplayJob, Worker
+from relay.delivery.models import Queued, ReplayJob
 from relay.delivery.replays import replay_jobs
 
 
@@ -33,7 +33,8 @@ class Report(NamedTuple):
 def read(job: ReplayJob) -> Report:
     results = replay_jobs.results(job)
     is_running = not job.finished_at or results.waiting > 0
-    obstacles = _obstacles(job) if is_running else []
+    waiting_for = Queued.objects.filter(job_id=job.pk).values_list("destination", flat=True).distinct()
+    obstacles = replay_summaries.obstacles(list(waiting_for)) if is_running else []
     if is_running:
         badge, tone = (_("Waiting"), "held") if obstacles else (_("Running"), "pending")
     elif job.stopped:
@@ -71,11 +72,3 @@ def _lines(job: ReplayJob, results: replay_jobs.Results) -> list[Line]:
 def _accounted_for(results: replay_jobs.Results) -> int:
     ended_otherwise = results.superseded + results.switched_off + results.cancelled
     return results.waiting + results.delivered + sum(results.failed_again.values()) + ended_otherwise
-
-
-def _obstacles(job: ReplayJob) -> list[str]:
-    waiting_for = Queued.objects.filter(job_id=job.pk).values_list("destination", flat=True).distinct()
-    found = replay_summaries.obstacles(list(waiting_for))
-    if not Worker.objects.alive().exists():
-        found.append(_("No worker is alive, so nothing is sent until one runs."))
-    return found

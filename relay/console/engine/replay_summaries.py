@@ -15,7 +15,7 @@ from django.utils.translation import gettext_lazy, ngettext
 from relay.console.display import links, summaries
 from relay.delivery.integration.channel import channel_of
 from relay.delivery.integration.registry import active_channels
-from relay.delivery.models import Delivery, Pause, ReplayJob
+from relay.delivery.models import Delivery, Pause, ReplayJob, Worker
 from relay.delivery.queue import controls, ordering
 from relay.languages import translate_reason
 from relay.operations import replays
@@ -87,6 +87,8 @@ def obstacles(destinations: Collection[str]) -> list[str]:
         found.append(text % {"destination": places[name].label, "reason": translate_reason(dropped.get(name, ""))})
     if others := len(names[_OBSTACLES_NAMED:]):
         found.append(_("Other destinations that are paused or off: %(count)s.") % {"count": f"{others:,}"})
+    if not Worker.objects.alive().exists():
+        found.append(_("No worker is alive, so nothing is sent until one runs."))
     return found
 
 

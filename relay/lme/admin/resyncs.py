@@ -19,7 +19,7 @@ from relay.console.frame.filters import ParsedField
 from relay.console.frame.questions import Question
 from relay.console.frame.responses import show
 from relay.delivery.integration.channel import destination_name
-from relay.delivery.models import Delivery, State, Worker
+from relay.delivery.models import Delivery, State
 from relay.lme.admin.pages import HostPages, bot_label, parse_bot
 from relay.lme.host.bot_settings import LME
 from relay.lme.models import Resync
@@ -147,7 +147,7 @@ class ResyncPages(HostPages):
             expires_at=resync.stepped_at + resyncs.COUNT_LIFETIME,
             events=report.events(resync),
             remarks=report.remarks(resync),
-            obstacles=[] if resync.finished_at else _obstacles(destination),
+            obstacles=[] if resync.finished_at else replay_summaries.obstacles([destination]),
             destination=destination,
             deliveries=[(delivery, place) for delivery in failed[:_FAILURES_LISTED]],
             more_failed=max(failed.count() - _FAILURES_LISTED, 0),
@@ -156,10 +156,3 @@ class ResyncPages(HostPages):
 
 def _title(number: int) -> str:
     return _("Resync %(id)s") % {"id": number}
-
-
-def _obstacles(destination: str) -> list[str]:
-    found = replay_summaries.obstacles([destination])
-    if not Worker.objects.alive().exists():
-        found.append(_("No worker is alive, so nothing is sent until one runs."))
-    return found

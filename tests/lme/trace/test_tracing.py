@@ -8,12 +8,12 @@ from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
 from relay.delivery import clock as relay_clock
-from relay.delivery.models import Delivery
+from relay.delivery.models import Delivery, Queued
 from relay.delivery.queue import controls
 from relay.lme.models import SkipReason
 from relay.lme.trace import search, tracing
 from relay.lme.trace.query import TraceQuery, parse_friend
-from tests.operations.history import exhaust
+from tests.operations.history import add_worker, exhaust
 from tests.support.host import CALLBACKS, TAGS, ago
 
 MESSAGE = '{"events":[{"source":{"userId":"U2"},"message":{"text":"private words"}}]}'
@@ -40,9 +40,11 @@ def test_a_row_is_followed_from_unseen_to_delivered(host, receiver, engine):
     host.add_tags(2)
     assert fates() == [("unseen", "No worker has taken it in yet.")]
     engine.take_in()
+    assert fates() == [("waiting", "It waits because no worker is running for its channel.")]
+    add_worker()
     assert fates() == [("waiting", "It is due, and waits for a worker.")]
     controls.pause("lme:1", "ann")
-    assert fates() == [("waiting", "This channel of the bot is paused.")]
+    assert "its destination is paused" in fates()[0][1]
     controls.resume("lme:1")
     engine.run()
     ((status, explanation),) = fates()
@@ -55,7 +57,10 @@ def test_a_waiting_row_names_the_request_ahead_of_it(host, receiver, engine):
     host.add_callbacks(1, ["{}", "{}"])
     engine.take_in()
     first = Delivery.objects.earliest("pk").uuid
-    assert fates()[1] == ("waiting", f"It waits behind 1 earlier request of this bot: {first}.")
+    add_worker()
+    assert fates()[1] == ("waiting", f"It waits behind a backlog of this bot, which includes request {first}.")
+    Queued.objects.exclude(delivery__uuid=first).update(behind=Delivery.objects.get(uuid=first).pk, due_at=None)
+    assert fates()[1][1].endswith(f"must go first, and uses no attempts. The one ahead is request {first}.")
 
 
 def test_rows_that_the_host_keeps_or_repeats_and_held_ones(host, receiver, engine):
