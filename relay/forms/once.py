@@ -14,7 +14,6 @@ from typing import Any
 
 from cryptography.fernet import Fernet
 from django.contrib import messages
-from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.utils.crypto import salted_hmac
@@ -31,7 +30,6 @@ SECRET_MINUTES = 10
 _FORM_LIFETIME = timedelta(days=1)
 _WAIT_SECONDS = 20
 _POLL_SECONDS = 0.05
-_PURGED_AT_ONCE = 100
 _DOUBLE_SEND_SECONDS = 10
 
 
@@ -125,16 +123,8 @@ class _Slot:
     def create(self, lifetime: timedelta) -> bool:
         """Returns False if the row exists. The primary key decides between requests that arrive together."""
         now = clock.now()
-        if expired := list(Receipt.objects.filter(expires_at__lte=now).values_list("pk", flat=True)[:_PURGED_AT_ONCE]):
-            Receipt.objects.filter(pk__in=expired, expires_at__lte=now).delete()
-        if self._row().exists():
-            return False
-        try:
-            with transaction.atomic():
-                Receipt.objects.create(key=self._key, expires_at=now + lifetime)
-        except IntegrityError:
-            return False
-        return True
+        self._row().filter(expires_at__lte=now).delete()
+        return Receipt.objects.get_or_create(key=self._key, defaults={"expires_at": now + lifetime})[1]
 
     def write(self, content: dict[str, Any]) -> None:
         self._row().update(content=self._cipher.encrypt(json.dumps(content).encode()).decode())

@@ -51,16 +51,20 @@ def end_time(text: str) -> datetime:
 
 def destinations(text: str) -> tuple[str, ...]:
     """Reads a destination's name, or a label that pages print. A word that several channels share gives them all."""
-    names = [
-        destination_name(channel.name, found)
+    if numbers := destination_numbers(text):
+        return tuple(destination_name(channel, found) for channel, found in numbers.items())
+    message = _("“%(text)s” is not a destination. Write it like %(examples)s.")
+    raise _refusal(message, text, examples=destination_examples())
+
+
+def destination_numbers(text: str) -> dict[str, int]:
+    """Returns, by channel, the number of the destination that the text names. It may name none."""
+    return {
+        channel.name: found
         for integration in all_integrations()
         for channel in integration.channels()
         if (found := _number_on(integration, channel, text)) is not None
-    ]
-    if names:
-        return tuple(names)
-    message = _("“%(text)s” is not a destination. Write it like %(examples)s.")
-    raise _refusal(message, text, examples=destination_examples())
+    }
 
 
 def destination_examples() -> str:

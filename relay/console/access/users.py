@@ -1,13 +1,13 @@
 """Django's pages for users and groups, with the rules that all our forms keep."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from django.contrib import admin
 from django.contrib.admin.models import LogEntry
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.forms import UserChangeForm, UserCreationForm
-from django.contrib.auth.models import Group, Permission, User
+from django.contrib.auth.models import Group, User
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest
 from django.utils.translation import gettext as _
@@ -19,22 +19,8 @@ from relay.console.frame.deleting import Delete
 from relay.console.frame.editing import EditablePages, EditForm
 from relay.text import is_visible
 
-# These are generic only in their stubs.
-if TYPE_CHECKING:
-    _UserAdmin = auth_admin.UserAdmin[User]
-    _CreationForm = UserCreationForm[User]
-    _ChangeForm = UserChangeForm[User]
-else:
-    _UserAdmin = auth_admin.UserAdmin
-    _CreationForm = UserCreationForm
-    _ChangeForm = UserChangeForm
-
 _NAMES = ("username", "first_name", "last_name", "email")
 _FLAGS = ("is_active", "is_staff", "is_superuser")
-
-
-def _permission_name(permission: Permission) -> str:
-    return f"{permission.content_type.app_label}.{permission.codename}"
 
 
 def _visible(name: str) -> str:
@@ -48,13 +34,13 @@ def _are_the_last_superusers(users: Sequence[User]) -> bool:
     return bool(usable) and usable <= set(users)
 
 
-class NewUserForm(EditForm, _CreationForm):
+class NewUserForm(EditForm, UserCreationForm):  # type: ignore[type-arg]
     def clean_username(self) -> str:
         _visible(self.cleaned_data["username"])
         return super().clean_username()
 
 
-class UserForm(EditForm, _ChangeForm):
+class UserForm(EditForm, UserChangeForm):  # type: ignore[type-arg]
     def clean_username(self) -> str:
         return _visible(self.cleaned_data["username"])
 
@@ -79,7 +65,7 @@ class DeleteUsers(Delete):
         return []
 
 
-class UserPages(EditablePages, _UserAdmin):
+class UserPages(EditablePages, auth_admin.UserAdmin):  # type: ignore[type-arg]
     form, add_form = UserForm, NewUserForm
     add_form_template = None
     change_user_password_template = "console/password.html"
@@ -88,7 +74,7 @@ class UserPages(EditablePages, _UserAdmin):
     action_classes = (DeleteUsers,)
     list_display = ("username", "email", *_FLAGS, "last_login")
     readonly_fields = ("last_login", "date_joined")
-    history_values = {**dict.fromkeys((*_NAMES, *_FLAGS), str), "groups": str, "user_permissions": _permission_name}
+    history_fields = (*_NAMES, *_FLAGS, "groups", "user_permissions")
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         """Ticks staff status, which logging in needs. It ignores the address, so that no link can tick a group."""
@@ -117,7 +103,7 @@ class GroupPages(EditablePages, auth_admin.GroupAdmin):
     search_fields = ("name",)
     action_classes = (DeleteGroups,)
     list_display = ("name", "member_count")
-    history_values = {"name": str, "permissions": _permission_name}
+    history_fields = ("name", "permissions")
 
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         """Ignores the address, so that no link can choose permissions."""

@@ -36,6 +36,7 @@ class DeliveryPages(Pages):
     action_classes = (Replay, TryNow, Cancel)
     extra_pages = {"body": VIEW_BODY, "unseen": "delivery.view_delivery", "failing": "delivery.view_delivery"}
     menu_name = gettext_lazy("Deliveries")
+    failing = staticmethod(overview.failing_destinations)
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
         form = DeliveryFilter(request.GET)
@@ -87,9 +88,6 @@ class DeliveryPages(Pages):
             body=_as_text(body),
             **_attempts(request, delivery, body),
         )
-
-    def failing(self, request: HttpRequest) -> HttpResponse:
-        return overview.failing_destinations(request)
 
     def unseen(self, request: HttpRequest) -> HttpResponse:
         if not (source := active_sources().get(request.GET.get("source", ""))):

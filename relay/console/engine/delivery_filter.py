@@ -40,9 +40,7 @@ _TITLES = {
 
 def _parse_search(text: str) -> dict[str, Any]:
     """Returns the fields of a `DeliveryQuery` for an id, a destination, a source row, a customer or a URL."""
-    destinations: tuple[str, ...] = ()
-    with suppress(ValueError):
-        destinations = parsing.destinations(text)
+    destinations = parsing.destinations(text) if parsing.destination_numbers(text) else ()
     # An app's own id of an event can look like a destination, as 12 does.
     if not Delivery.objects.filter(destination__in=destinations).exists() and (ids := delivery_search.with_id(text)):
         return {"ids": ids}
@@ -105,11 +103,8 @@ class DeliveryFilter(Filter):
         query = self.query()
         if query.state != State.FAILED or query.ids or query.event_type or query.ordering_key or query.row is not None:
             return ""
-        if query.destinations:
-            try:
-                parsing.destinations(self.data["q"])
-            except ValueError:  # it names a customer
-                return ""
+        if query.destinations and not parsing.destination_numbers(self.data["q"]):  # it names a customer
+            return ""
         chosen = self.chosen("source", "cause", "until")
         since = query.since or "2000-01-01"
         return links.to("relay_replayjob_new", destination=self.data.get("q"), since=since, **chosen)

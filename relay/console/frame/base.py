@@ -10,16 +10,11 @@ from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.text import capfirst
 
-# It is generic only in its stubs.
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
-    ModelAdmin = admin.ModelAdmin[Any]
-else:
-    ModelAdmin = admin.ModelAdmin
 
-
-class BasePages(ModelAdmin):
+class BasePages(admin.ModelAdmin):  # type: ignore[type-arg]
     refusals: ClassVar[tuple[type[Exception], ...]] = ()
     """Exceptions whose message is meant for the operator."""
     key_field: ClassVar[str] = "pk"

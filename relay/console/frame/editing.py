@@ -1,11 +1,11 @@
 """Pages whose rows have a form. They use Django's own form page, which is made to write only what was edited."""
 
 import json
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Collection
+from typing import Any, ClassVar
 
 from django import forms
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.contrib.admin.widgets import RelatedFieldWidgetWrapper
 from django.core.exceptions import PermissionDenied
 from django.db import models
@@ -19,21 +19,14 @@ from relay import languages
 from relay.console.display.links import Link
 from relay.console.frame import history, questions
 from relay.console.frame.actions import Action
-from relay.console.frame.base import ModelAdmin
 from relay.console.frame.pages import Pages
 from relay.console.frame.questions import Question
 from relay.delivery.models import Pause
 from relay.delivery.queue import controls
 from relay.forms.changed_fields import ChangedFieldsMixin
 
-# It is generic only in its stubs.
-if TYPE_CHECKING:
-    _ModelForm = forms.ModelForm[Any]
-else:
-    _ModelForm = forms.ModelForm
 
-
-class EditForm(ChangedFieldsMixin, _ModelForm):
+class EditForm(ChangedFieldsMixin, forms.ModelForm):  # type: ignore[type-arg]
     """The base of the form of `EditablePages`."""
 
     refusal: tuple[str | None, str] | None = None
@@ -78,8 +71,8 @@ class EditablePages(Pages):
     form = EditForm
     change_form_template = "console/form.html"
     formfield_overrides = {models.JSONField: {"form_class": _JsonField}}
-    history_values: ClassVar[Mapping[str, Callable[[Any], object]]] = {}
-    """How History writes a field's value. For a field that is not here it says only that it changed."""
+    history_fields: ClassVar[Collection[str]] = ()
+    """The fields whose values History records. Of any other it says only that it changed."""
 
     def create(self, request: HttpRequest, row: Any, form: EditForm) -> None:
         """Stores a new row, which has the form's values."""
@@ -119,10 +112,10 @@ class EditablePages(Pages):
         return ""
 
     def has_add_permission(self, request: HttpRequest) -> bool:
-        return ModelAdmin.has_add_permission(self, request)
+        return admin.ModelAdmin.has_add_permission(self, request)
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return ModelAdmin.has_change_permission(self, request, obj)
+        return admin.ModelAdmin.has_change_permission(self, request, obj)
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         return self.changeform_view(request, object_id, *args, **kwargs)
@@ -182,7 +175,7 @@ class EditablePages(Pages):
             return super().construct_change_message(request, form, formsets, add)
         with languages.english():
             describe = history.describe_addition if add else history.describe_changes
-            return describe(form, self.history_values)
+            return describe(form, self.history_fields)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         if row := kwargs.get("obj"):

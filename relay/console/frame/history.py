@@ -1,53 +1,45 @@
 """History: what a form changed, in words that hold no secret."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from django import forms
+from django.contrib.auth.models import Permission
 from django.db.models import QuerySet
 from django.utils.text import Truncator, capfirst
-
-Writers = Mapping[str, Callable[[Any], object]]
-"""By field, the function that writes its value for History. The values of other fields are left out."""
 
 _VALUE_LENGTH = 300
 
 
-def describe_changes(form: forms.BaseForm, writers: Writers) -> str:
-    """Says which fields a form changed, from what to what."""
+def describe_changes(form: forms.BaseForm, recorded: Collection[str]) -> str:
+    """Says which fields a form changed. Of those that are `recorded`, it says from what to what."""
     sentences = []
     for name in form.changed_data:
         label = capfirst(form[name].label)
         old, new = form[name].initial, form.cleaned_data[name]
-        if not (write := writers.get(name)):
+        if name not in recorded:
             sentences.append(f"{label}: changed (the value is not recorded).")
         elif isinstance(new, QuerySet):
-            sentences.append(f"{label}: {_added_and_removed(write, old, new)}.")
+            changes = {"added": _names(set(new) - set(old)), "removed": _names(set(old) - set(new))}
+            listed = "; ".join(f"{verb} {names}" for verb, names in changes.items() if names)
+            sentences.append(f"{label}: {listed}.")
         else:
-            sentences.append(f"{label}: {_quoted(write, old)} → {_quoted(write, new)}.")
+            sentences.append(f"{label}: {_quoted(old)} → {_quoted(new)}.")
     return " ".join(sentences) or "Saved with no change."
 
 
-def describe_addition(form: forms.BaseForm, writers: Writers) -> str:
+def describe_addition(form: forms.BaseForm, recorded: Collection[str]) -> str:
     """Lists the values of a new row."""
-    values = [
-        f"{capfirst(form[name].label)}: {_quoted(writers[name], value)}."
-        for name, value in form.cleaned_data.items()
-        if name in writers and value
-    ]
-    return " ".join(["Added.", *values])
+    values = {capfirst(form[name].label): value for name, value in form.cleaned_data.items() if name in recorded}
+    return " ".join(["Added.", *(f"{label}: {_quoted(value)}." for label, value in values.items() if value)])
 
 
-def _added_and_removed(write: Callable[[Any], object], old: Iterable[Any], new: Iterable[Any]) -> str:
-    """Describes the change of a many-to-many field, whose writer names one row."""
-    before, after = ({str(write(row)) for row in rows} for rows in (old, new))
-    changes = {"added": after - before, "removed": before - after}
-    return "; ".join(f"{verb} {', '.join(sorted(names))}" for verb, names in changes.items() if names)
+def _names(rows: Iterable[Any]) -> str:
+    names = (f"{it.content_type.app_label}.{it.codename}" if isinstance(it, Permission) else str(it) for it in rows)
+    return ", ".join(sorted(names))
 
 
-def _quoted(write: Callable[[Any], object], value: Any) -> str:
-    if value in (None, "", [], {}):
-        return "empty"
+def _quoted(value: Any) -> str:
     if isinstance(value, QuerySet):
-        return ", ".join(str(write(row)) for row in value)
-    return f"“{Truncator(str(write(value))).chars(_VALUE_LENGTH)}”"
+        return _names(value)
+    return "empty" if value in (None, "", [], {}) else f"“{Truncator(str(value)).chars(_VALUE_LENGTH)}”"

@@ -46,5 +46,5 @@ def referring_page(request: HttpRequest) -> str:
     return local if url_has_allowed_host_and_scheme(local, None) else ""
 
 
-def go_back(request: HttpRequest, default: str = "") -> HttpResponse:
-    return HttpResponseRedirect(return_url(request, default))
+def go_back(request: HttpRequest) -> HttpResponse:
+    return HttpResponseRedirect(return_url(request))

@@ -13,7 +13,6 @@ from django.utils.translation import gettext_lazy
 
 from relay.console.display import links
 from relay.console.display.links import Link
-from relay.console.frame import destinations
 from relay.console.frame.lists import StateFilter
 from relay.console.frame.new_secrets import show_secret
 from relay.console.frame.questions import Question
@@ -30,6 +29,7 @@ from relay.endpoints.services.permissions import Operation
 from relay.endpoints.subscriptions import custom_headers, event_types, switches
 from relay.endpoints.subscriptions.credentials import stored_credentials
 from relay.endpoints.subscriptions.credentials.form_fields import OAUTH_FIELDS
+from relay.operations import parsing
 from relay.text import tidy
 from relay.transport import mask
 
@@ -85,8 +85,8 @@ class EndpointPages(pages.OwnedPages):
         return links.places([row.destination])[row.destination].label
 
     def matching(self, text: str) -> Q:
-        if named := destinations.numbers_on(CHANNEL, text):
-            return Q(pk__in=named)
+        if named := parsing.destination_numbers(text).get(CHANNEL):
+            return Q(pk=named)
         by_id = pages.id_matches(tidy(text).lower().removeprefix("ep_")) | Q(uid=tidy(text))
         return by_id | Q(description__icontains=text) | pages.account_matches(text, "account__")
 

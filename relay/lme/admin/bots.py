@@ -91,6 +91,7 @@ class BotPages(HostPages):
     extra_pages = {"trace": "delivery.view_delivery"}
     key_field = "bot_id"
     menu_name = gettext_lazy("Bot settings")
+    trace = staticmethod(trace_page)
 
     def list_page(self, request: HttpRequest) -> HttpResponse:
         form = BotFilter(request.GET)
@@ -124,6 +125,3 @@ class BotPages(HostPages):
             catches_up=bool(policies.catch_up()),
             catch_up=progress.of([channel.destination for channel in health.channels]).values(),
         )
-
-    def trace(self, request: HttpRequest) -> HttpResponse:
-        return trace_page(request)

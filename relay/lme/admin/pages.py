@@ -12,7 +12,6 @@ from django.http import Http404, HttpRequest
 from django.urls import URLPattern
 from django.utils.translation import gettext as _
 
-from relay.console.frame import destinations
 from relay.console.frame.pages import Pages
 from relay.console.frame.responses import database_down
 from relay.lme.host.bot_settings import LINE, LME
@@ -22,9 +21,9 @@ from relay.operations import parsing
 
 def parse_bot(text: str) -> int:
     """Reads a bot's id, or a label that the pages print for a bot or for one of its channels."""
-    for columns in (LINE, LME):
-        if numbers := destinations.numbers_on(columns.name, text):
-            return numbers[0]
+    for channel, number in parsing.destination_numbers(text).items():
+        if channel in (LINE.name, LME.name):
+            return number
     with suppress(ValueError):
         return parsing.number(text)
     raise ValueError(_("“%(text)s” is not a bot's id. Write one whole number.") % {"text": text[:80]})
