@@ -41,7 +41,7 @@ class LmeConfig(IntegrationConfig):
 
         yield skip_reasons.remove_replaced(audit_start(before))
         yield from resyncs.remove_finished(before)
-        yield from remove_old_errors(before)
+        yield from remove_old_errors()
 
     def destination_label(self, number: int) -> str:
         return _("Bot %(number)d") % {"number": number}

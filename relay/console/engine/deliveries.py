@@ -17,11 +17,12 @@ from relay.console.frame import lists
 from relay.console.frame.filters import PAGE_SIZE
 from relay.console.frame.pages import Pages, key_in_address
 from relay.console.frame.responses import database_down, show
+from relay.delivery.causes import Cause
 from relay.delivery.integration.registry import active_sources
 from relay.delivery.models import Attempt, Delivery, Unreported
 from relay.delivery.queue import controls
 from relay.delivery.records import bodies, first_attempts
-from relay.operations import delivery_search, explanations
+from relay.operations import delivery_search
 from relay.operations.delivery_search import WINDOW
 from relay.operations.monitoring import waiting
 from relay.operations.monitoring.source_readings import UNSEEN_LIMIT
@@ -81,7 +82,7 @@ class DeliveryPages(Pages):
             state=state,
             paused=delivery.destination in paused,
             reasons=reasons,
-            explanation=explanations.CAUSES.get(delivery.cause),
+            explanation=delivery.cause and Cause(delivery.cause).explanation,
             unreported=Unreported.objects.filter(delivery=delivery).exists(),
             origin=delivery_search.origin(delivery),
             body_size=bodies.sizes([number]).get(number),

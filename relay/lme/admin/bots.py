@@ -22,7 +22,6 @@ from relay.delivery.models import Queued
 from relay.lme import policies
 from relay.lme.admin.bot_switches import Switch
 from relay.lme.admin.bot_tests import SendTest
-from relay.lme.admin.errors import explain
 from relay.lme.admin.pages import HostPages, bot_label, parse_bot
 from relay.lme.admin.resyncs import CountResync
 from relay.lme.admin.trace import SendSkipped, trace_page
@@ -119,7 +118,7 @@ class BotPages(HostPages):
             channels=list(zip(health.channels, (queue[:_WAITING_COUNTED].count() for queue in queues), strict=True)),
             limit=_WAITING_COUNTED,
             secret_generated_at=setting.secret_generated_at,
-            errors=explain(errors),
+            errors=errors,
             **_recent_outages(number),
             resync=Resync.objects.filter(bot=number).order_by("pk").last(),
             catches_up=bool(policies.catch_up()),

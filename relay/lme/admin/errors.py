@@ -1,12 +1,8 @@
 """The host's error rows, which customers read too. Nobody can change them here."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from django import forms
 from django.contrib import admin
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
-from django.shortcuts import get_object_or_404
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -21,34 +17,10 @@ from relay.console.frame.filters import (
     time_field,
 )
 from relay.console.frame.responses import show
-from relay.delivery.models import Delivery
 from relay.lme.admin.pages import HostPages, parse_bot
-from relay.lme.error_log import error_csv, error_search
+from relay.lme.error_log import error_csv, error_search, explanations
 from relay.lme.host import unknown
 from relay.lme.models import ErrorRow
-from relay.operations import explanations
-
-
-class Explained(NamedTuple):
-    error: ErrorRow
-    channel: str
-    source: str
-    meaning: str
-    delivery: Delivery | None
-
-
-def explain(errors: Sequence[ErrorRow]) -> list[Explained]:
-    deliveries = error_search.deliveries_of(errors)
-    return [
-        Explained(
-            error,
-            error_search.CHANNELS.get(error.channel, str(error.channel)),
-            error_search.source_of(error),
-            explanations.of_error(error.error_code, error.http_status),
-            deliveries.get(error.pk),
-        )
-        for error in errors
-    ]
 
 
 class ErrorFilter(Filter):
@@ -77,17 +49,16 @@ class ErrorPages(HostPages):
         query = form.query()
         search = query.search()
         page = search.page(form.cleaned_data["before"], PAGE_SIZE)
-        rows = explain(error_search.load(page.ids))
+        rows = error_search.load(page.ids)
         context = {"form": form, "query": query, "search": search, "page": page, "errors": rows}
         if query.bot is not None and not rows:
             context["unknown"] = unknown.bot(query.bot)
         return show(request, "lme/errors.html", self.list_title(), **context)
 
     def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
-        error = get_object_or_404(ErrorRow, pk=number)
-        return show(
-            request, "lme/error.html", _("Error %(id)s") % {"id": error.pk}, pages=self, errors=explain([error])
-        )
+        if not (errors := error_search.load([number])):
+            raise Http404
+        return show(request, "lme/error.html", _("Error %(id)s") % {"id": number}, pages=self, errors=errors)
 
     def export(self, request: HttpRequest) -> HttpResponseBase:
         form = ErrorFilter(request.GET)

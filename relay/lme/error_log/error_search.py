@@ -1,14 +1,17 @@
 """Finds the host's error rows. Their table has one index, which starts with the bot, and we cannot add another."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from django.db.models import Q
 
+from relay import languages
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import channel_of, destination_name, number_of
 from relay.delivery.models import Delivery
+from relay.lme.error_log import explanations
 from relay.lme.host import wall_clock
 from relay.lme.host.bot_settings import LINE, LME
 from relay.lme.host.tables import Tags
@@ -22,6 +25,16 @@ CHANNELS = {columns.number: columns.name for columns in (LINE, LME)}
 
 _NUMBERS = {name: number for number, name in CHANNELS.items()}
 _EXPORT_BATCH = 1000
+
+
+class Explained(NamedTuple):
+    """An error row, with what the pages and the CSV file add to it."""
+
+    error: ErrorRow
+    channel: str
+    source: str
+    meaning: str
+    delivery: Delivery | None
 
 
 @dataclass(frozen=True)
@@ -43,13 +56,15 @@ class ErrorQuery:
         channels = [self.channel] if self.channel else CHANNELS
         return Search([rows.filter(channel=number) for number in channels], "occurred_at", unindexed, WINDOW)
 
-    def export(self) -> Iterator[list[ErrorRow]]:
-        """Yields all matching rows in batches. Each batch is one bounded query, so the host is never held up."""
+    def export(self) -> Iterator[list[Explained]]:
+        """Yields all matching rows in English, in batches. Each is one bounded query, so the host is never held up."""
         search = self.search()
         before: Position | None = None
         while True:
             page = search.page(before, _EXPORT_BATCH)
-            yield load(page.ids)
+            with languages.english():
+                batch = load(page.ids)
+            yield batch
             if not (before := page.next):
                 return
 
@@ -65,26 +80,28 @@ class ErrorQuery:
         return about
 
 
-def load(ids: Sequence[int]) -> list[ErrorRow]:
+def load(ids: Sequence[int]) -> list[Explained]:
     """Returns the rows in the order of `ids`."""
     found = ErrorRow.objects.in_bulk(ids)
-    return [found[pk] for pk in ids if pk in found]
+    deliveries = _deliveries_of(found.values())
+    return [_explain(found[pk], deliveries.get(pk)) for pk in ids if pk in found]
 
 
-def destination_of(error: ErrorRow) -> str:
-    return destination_name(CHANNELS.get(error.channel, ""), error.bot_id)
+def _explain(error: ErrorRow, delivery: Delivery | None) -> Explained:
+    meaning = explanations.of_error(error.error_code, error.http_status)
+    return Explained(error, CHANNELS.get(error.channel, str(error.channel)), _source_of(error), meaning, delivery)
 
 
-def source_of(error: ErrorRow) -> str:
+def _source_of(error: ErrorRow) -> str:
     """Returns the name of the table that the error's `queue_id` refers to."""
     history = TagHistory if error.event_type == Tags.event_type else FriendInfoHistory
     return (CallbackEvent if error.channel == LINE.number else history)._meta.db_table
 
 
-def deliveries_of(errors: Sequence[ErrorRow]) -> dict[int, Delivery]:
+def _deliveries_of(errors: Collection[ErrorRow]) -> dict[int, Delivery]:
     """Returns each error row's delivery, by the row's id. One that retention has removed is missing."""
     candidates = Delivery.objects.filter(
-        source__in={source_of(error) for error in errors},
+        source__in={_source_of(error) for error in errors},
         reference__in={error.queue_id for error in errors},
         write_back=True,
     )
@@ -93,7 +110,8 @@ def deliveries_of(errors: Sequence[ErrorRow]) -> dict[int, Delivery]:
         by_first_row.setdefault((delivery.source, delivery.reference, delivery.destination), []).append(delivery)
     found: dict[int, Delivery] = {}
     for error in errors:
-        for delivery in by_first_row.get((source_of(error), error.queue_id, destination_of(error)), ()):
+        destination = destination_name(CHANNELS.get(error.channel, ""), error.bot_id)
+        for delivery in by_first_row.get((_source_of(error), error.queue_id, destination), ()):
             # A source row's id can be used again, by a delivery that came after the error.
             if delivery.cause == Cause.LOST:  # it was recorded again after the error
                 found.setdefault(error.pk, delivery)

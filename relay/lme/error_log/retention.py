@@ -8,7 +8,7 @@ from itertools import takewhile
 from django.conf import settings
 from django.db import DatabaseError
 
-from relay.delivery import clock, sql
+from relay.delivery import clock
 from relay.lme.models import ErrorRow
 from relay.lme.models.host import MAIN
 from relay.operations import databases
@@ -18,8 +18,8 @@ logger = logging.getLogger(__name__)
 _BATCH = 500
 
 
-def remove_old_errors(_: datetime) -> Iterator[int]:
-    """Yields the size of each batch. Error rows have a retention of their own, so the given time is not used."""
+def remove_old_errors() -> Iterator[int]:
+    """Yields the size of each batch."""
     if not settings.RELAY_ERROR_RETENTION:
         return
     try:
@@ -32,5 +32,4 @@ def _remove_before(before: datetime) -> Iterator[int]:
     # No index starts with the time, so this goes by id and stops at the first row that must stay.
     rows = ErrorRow.objects.order_by("pk").values_list("pk", "occurred_at")
     while old := list(takewhile(lambda row: row[1] is None or row[1] < before, rows[:_BATCH])):
-        ids = sql.numbers(pk for pk, _ in old)
-        yield sql.execute(f"DELETE FROM webhook_relay_error WHERE id IN ({ids})", using=MAIN)
+        yield ErrorRow.objects.filter(pk__in=[pk for pk, _ in old]).delete()[0]

@@ -1,14 +1,12 @@
-"""Explains causes and error codes in plain words."""
+"""Explains error codes in plain words."""
 
 from django.utils.translation import gettext, gettext_lazy
 
 from relay.delivery.causes import ERROR_CODES, Cause, cause_of
 from relay.transport import Result
 
-CAUSES: dict[str, str] = {cause: cause.explanation for cause in Cause}
-
 # A code that stands for one cause is explained by that cause. These stand for several, or need a word more.
-CODES = {code: CAUSES[cause] for cause, code in ERROR_CODES.items()} | {
+CODES = {code: Cause(cause).explanation for cause, code in ERROR_CODES.items()} | {
     "CONNECT_FAILED": gettext_lazy("No connection was made: DNS, a refusal, TLS, or an unusable or forbidden URL."),
     "TIMEOUT": gettext_lazy("Our time limit ran out. The 408 is ours: the receiver did not answer."),
     "OTHER": gettext_lazy("The connection was closed, or the reply was garbled."),
@@ -21,4 +19,4 @@ def of_error(code: str, http_status: int | None) -> str:
         return str(CODES.get(code) or gettext("The relay does not write this code."))
     if http_status == 408:
         return gettext("The receiver itself answered 408. This is not our timeout.")
-    return str(CAUSES[cause_of(Result(http_status)) or Cause.REJECTED])
+    return str(Cause(cause_of(Result(http_status)) or Cause.REJECTED).explanation)
