@@ -12,7 +12,7 @@ from relay.endpoints.subscriptions.fields import MAX_CHANNELS
 MAX_BATCH_EVENTS = 1000
 MAX_BATCH_BYTES = 8 * 1024 * 1024
 
-_EXAMPLE: Any = {"account_id": 1, "type": "order.paid", "data": {"order_id": 7}}
+_EXAMPLE: Any = {"account": "acme", "type": "order.paid", "data": {"order_id": 7}}
 _MEMBER = {
     "type": "object",
     "required": ["user_id"],

@@ -1,6 +1,7 @@
 """What one customer can see, send and use up, and features that meet."""
 
 import json
+import time
 
 import pytest
 from django.core.management import call_command
@@ -10,7 +11,7 @@ from relay.endpoints import checks, housekeeping
 from relay.endpoints.accounts import registry
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import Account, Endpoint, FanOutPart, PublishedEvent
-from relay.endpoints.services import erasure, limits
+from relay.endpoints.services import endpoints, erasure, limits
 from tests.endpoints.app import together
 from tests.endpoints.platform_api.calls import ApiCaller, Platform
 from tests.endpoints.portal.visiting import Visitor, grant
@@ -168,6 +169,21 @@ def test_calls_that_race_take_exactly_the_limit(customer, settings):
     settings.RELAY_ACCOUNT_CALLS_PER_MINUTE = 5
     statuses = together(8, lambda _: customer.call("GET", "/v1/webhooks").status_code)
     assert sorted(statuses) == [200] * 5 + [429] * 3
+
+
+@pytest.mark.mysql
+def test_an_accounts_reads_take_turns(customer, monkeypatch):
+    path, steps, shown = customer.register().path, [], endpoints.shown
+
+    def show_slowly(*arguments):
+        steps.append("in")
+        time.sleep(0.05)
+        steps.append("out")
+        return shown(*arguments)
+
+    monkeypatch.setattr(endpoints, "shown", show_slowly)
+    assert together(4, lambda _: customer.call("GET", path).status_code) == [200] * 4
+    assert steps == ["in", "out"] * 4
 
 
 def test_tests_examples_resends_and_recoveries_share_a_limit(customer, monkeypatch, clock):
