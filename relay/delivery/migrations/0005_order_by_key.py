@@ -1,7 +1,10 @@
+from importlib import import_module
 from typing import Any
 
 import django.db.models.deletion
 from django.db import migrations, models
+
+catching_up = import_module("relay.lme.migrations.0003_catching_up").Migration
 
 
 def leave_serial_lanes(apps: Any, schema_editor: Any) -> None:
@@ -19,6 +22,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("delivery", "0004_fill_new_columns"),
+        ("lme", "0003_catching_up"),
     ]
 
     operations = [
@@ -28,6 +32,12 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("replaced_at", models.DateTimeField()),
                 ("content", models.BinaryField()),
+                (
+                    "delivery",
+                    models.ForeignKey(
+                        db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, to="delivery.delivery"
+                    ),
+                ),
             ],
             options={
                 "db_table": "relay_earlier_body",
@@ -38,6 +48,12 @@ class Migration(migrations.Migration):
             name="LastDelivered",
             fields=[
                 ("key_digest", models.BigIntegerField(primary_key=True, serialize=False)),
+                (
+                    "delivery",
+                    models.ForeignKey(
+                        db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, to="delivery.delivery"
+                    ),
+                ),
             ],
             options={
                 "db_table": "relay_last_delivered",
@@ -100,18 +116,62 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["behind"], name="queue_behind"),
         ),
         migrations.AddField(
-            model_name="earlierbody",
-            name="delivery",
-            field=models.ForeignKey(
-                db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, to="delivery.delivery"
+            model_name="delivery",
+            name="content_type",
+            field=models.CharField(blank=True, help_text="Null for JSON.", max_length=255, null=True),
+        ),
+        # These tables exist already. Only their models move here.
+        migrations.SeparateDatabaseAndState(state_operations=catching_up.operations),
+        migrations.AlterField(
+            model_name="catchupprogress",
+            name="last_failure_at",
+            field=models.DateTimeField(help_text="NULL if the next probe need not wait.", null=True),
+        ),
+        migrations.AddField(
+            model_name="catchupprogress",
+            name="list_from",
+            field=models.DateTimeField(help_text="Failures from this time on may not be listed yet.", null=True),
+        ),
+        migrations.AddField(
+            model_name="body",
+            name="full_size",
+            field=models.IntegerField(
+                db_default=None, help_text="Set if `content` is compressed with zlib.", null=True
             ),
         ),
         migrations.AddField(
-            model_name="lastdelivered",
-            name="delivery",
-            field=models.ForeignKey(
-                db_constraint=False, on_delete=django.db.models.deletion.DO_NOTHING, to="delivery.delivery"
+            model_name="delivery",
+            name="only_attempt_ms",
+            field=models.IntegerField(
+                db_default=None, help_text="How long its only attempt took, if that has no row of its own.", null=True
             ),
+        ),
+        migrations.AddField(
+            model_name="queued",
+            name="arrived_with",
+            field=models.SmallIntegerField(
+                db_default=None,
+                help_text="The 2xx that it got, if its successor was claimed before it was settled.",
+                null=True,
+            ),
+        ),
+        migrations.CreateModel(
+            name="Timeline",
+            fields=[
+                ("id", models.SmallIntegerField(default=1, primary_key=True, serialize=False)),
+                ("written_at", models.DateTimeField(help_text="The last heartbeat of any worker.")),
+                ("lost_from", models.DateTimeField(null=True)),
+                ("lost_until", models.DateTimeField(null=True)),
+            ],
+            options={
+                "db_table": "relay_timeline",
+                "default_permissions": (),
+            },
+        ),
+        migrations.AddField(
+            model_name="worker",
+            name="stalls",
+            field=models.JSONField(help_text="The jobs that it sees standing still. Each is a `Stall`.", null=True),
         ),
         migrations.RunPython(leave_serial_lanes, migrations.RunPython.noop),
     ]
