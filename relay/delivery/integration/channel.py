@@ -58,12 +58,9 @@ class ReplayEnd(NamedTuple):
     """How one replay of a delivery ended."""
 
     delivery: int
-    destination: int
-    source: str
     state: str
     """The result of the replay itself. The delivery returns to its earlier state if the replay failed."""
     cause: str
-    background: bool
 
 
 class Revision(NamedTuple):

@@ -9,7 +9,7 @@ from relay import reasons
 from relay.delivery import sql
 from relay.delivery.catch_up import ledger
 from relay.delivery.causes import Cause
-from relay.delivery.integration.channel import ReplayEnd, channel_of, number_of
+from relay.delivery.integration.channel import ReplayEnd, channel_of
 from relay.delivery.models import Lane, State
 from relay.delivery.models.history import DETAIL_LENGTH
 from relay.delivery.queue import ordering
@@ -173,9 +173,7 @@ class Changes:
         ends = defaultdict(list)
         for claim, state, cause in self.endings:
             if claim.replay_of:
-                number, background = number_of(claim.destination), claim.lane == Lane.BACKGROUND
-                end = ReplayEnd(claim.delivery, number, claim.source, state, cause, background)
-                ends[channel_of(claim.destination)].append(end)
+                ends[channel_of(claim.destination)].append(ReplayEnd(claim.delivery, state, cause))
         return ends
 
     def save(self) -> None:

@@ -42,10 +42,10 @@ class Claim(NamedTuple):
     """None if it was not asked for, or has been erased."""
 
 
-def claim(ids: Collection[int], duration: timedelta, *, with_bodies: bool = True) -> list[Claim]:
-    """Claims those that are still due. If they are not settled within `duration`, they fall due again."""
+def claim(ids: Collection[int], duration: timedelta) -> list[Claim]:
+    """Claims those that are still due, without their bodies. Unless settled within `duration`, they fall due again."""
     token = mark(ids, duration)
-    return load(ids, f"token = {token}", with_bodies=with_bodies) if token else []
+    return load(ids, f"token = {token}") if token else []
 
 
 def new_token() -> int:

@@ -24,7 +24,7 @@ def resume(destination: str = Pause.EVERYTHING) -> bool:
 
 
 def paused() -> set[str]:
-    return {destination for (destination,) in sql.select("SELECT destination FROM relay_pause")}
+    return set(Pause.objects.values_list("destination", flat=True))
 
 
 def cancel(ids: Sequence[int], detail: str = "") -> int:

@@ -214,7 +214,7 @@ class ClaimRound:
                 ordering.wake_next(name, each)
         found = due.candidates({(name, lane): each for name in names for lane in self._work.lanes_of(name)})
         ids = [candidate.delivery for candidates in found.values() for candidate in candidates]
-        won = claims.claim(ids, CLAIM_MARGIN, with_bodies=False)
+        won = claims.claim(ids, CLAIM_MARGIN)
         verdicts: dict[str, Verdict] = {}
         try:
             # A drop is final, so it must rest on settings that are newer than what it ends.

@@ -119,9 +119,8 @@ class Packer:
         newest = dict(sql.select(statement, [number]))
         if any(by_bot[bot][0].id <= row for bot, row in newest.items()):
             last_id = self._table.last_id()
-            return {
-                bot: row if row <= last_id else 0 for bot, row in newest.items()
-            }  # the host may start its ids again
+            # The host may have started its ids again.
+            return {bot: row if row <= last_id else 0 for bot, row in newest.items()}
         return newest
 
     def _save_newest_taken(self, newest: Mapping[int, int]) -> None:

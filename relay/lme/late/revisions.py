@@ -144,9 +144,8 @@ def _subject(delivery: Delivery, event: payload.Event) -> Subject:
 def _mark(table: History, superseded_by: Mapping[int, int], *, in_body: bool) -> None:
     """Notes in each row's link which row supersedes it."""
     if superseded_by:
-        cases = " ".join(f"WHEN {row:d} THEN {newer:d}" for row, newer in superseded_by.items())
         sql.execute(
-            f"UPDATE relay_link SET superseded_by = CASE row_id {cases} END, in_body = %s"
+            f"UPDATE relay_link SET superseded_by = {sql.by_id('row_id', superseded_by)}, in_body = %s"
             f" WHERE source = {table.number} AND row_id IN ({sql.numbers(superseded_by)})",
             [in_body],
         )
