@@ -87,10 +87,9 @@ class Release:
 
 
 @pytest.fixture(params=["1.0.0", "1.1.0"])
-def release(request, site, db, receiver, clock, settings, monkeypatch):
+def release(request, site, db, receiver, settings, monkeypatch):
     release = Release(request.param, site, receiver)
     settings.RELAY_CALLBACK_FLAG_COLUMN = None
-    clock.advance(seconds=(datetime.fromisoformat(release.facts["time"]) - clock()).total_seconds())
     connections.close_all()
     monkeypatch.setitem(connection.settings_dict, "NAME", DATABASE)
     ContentType.objects.clear_cache()
@@ -101,7 +100,10 @@ def release(request, site, db, receiver, clock, settings, monkeypatch):
 
 def test_the_upgrade_from_the_release(release, receiver, engine, clock, client, settings):
     """It is one test, since loading and migrating is what takes the time."""
+    recorded_at = datetime.fromisoformat(release.facts["time"])
+    clock.advance(seconds=(recorded_at - clock()).total_seconds())
     migrate_and_compare_tables(release)
+    clock.advance(seconds=(recorded_at - clock()).total_seconds())  # or a slow `migrate` would outlast the claims
     assert not Attempt.objects.exclude(destination=F("delivery__destination")).exists()
     check_accounts(release.facts)
     if release.version != "1.0.0":

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from tests.support.galera import Cluster
 from tests.support.replication import Pair
+from tests.support.waiting import wait_until
 
 WORKERS = 2
 SETTINGS = {"default": "DATABASE_URL", "host": "HOST_DATABASE_URL", "callback": "CALLBACK_DATABASE_URL"}
@@ -93,7 +94,7 @@ class Galera(OneServer):
 LAYOUTS = {"one": OneServer, "replicas": Replicas, "galera": Galera}
 
 
-def make_faults(layout, relay, chance, seconds):
+def make_faults(layout, relay, receiver, chance, seconds):
     """Starts the workers, and makes each fault at least once. Returns, for each fault, when it began each time."""
 
     def kill_worker():
@@ -106,6 +107,7 @@ def make_faults(layout, relay, chance, seconds):
         fault()
 
     workers, made = [relay.start() for _ in range(WORKERS)], defaultdict(list)
+    wait_until(lambda: receiver.requests, 120)
     faults = [("killed worker", kill_worker)] * 2 + list(layout.faults().items())
     stop_at = time.monotonic() + seconds * 0.6
     while not made or time.monotonic() < stop_at:

@@ -47,7 +47,7 @@ def run(site, folder, rows, seconds, seed, layout_name="one"):
             threads.submit(app.write, app.through_api, rows * SHARE_OF_API, seconds, seed, numbers),
             threads.submit(customers.write, seconds),
         ]
-        faults = make_faults(layout, relay, random.Random(seed), seconds)
+        faults = make_faults(layout, relay, receiver, random.Random(seed), seconds)
         for writer in writers:
             writer.result()
         connections.close_all()

@@ -7,7 +7,7 @@ from django.contrib.contenttypes.models import ContentType
 from django.core.management import call_command
 from django.db import connection
 
-_READS = ("SELECT", "SHOW", "SET")
+_NO_WRITES = ("SELECT", "SHOW", "SET", "SAVEPOINT", "RELEASE", "ROLLBACK")
 
 
 class Killed(BaseException):
@@ -27,7 +27,7 @@ def migrate_with_kills(most_writes):
             finally:
                 # Only a statement that no earlier run reached counts, so every run gets further than the last.
                 key = (statement, repr(params) if "migration" in str(statement) else "")
-                if not str(statement).lstrip().startswith(_READS) and key not in seen:
+                if not str(statement).lstrip().startswith(_NO_WRITES) and key not in seen:
                     seen.add(key)
                     writes_left -= 1
                     if not writes_left:

@@ -15,7 +15,7 @@ from tests.endpoints.app import App
 from tests.support.host import DELIVERED, FAILED, TAGS, numbered
 from tests.support.waiting import wait_until
 
-pytestmark = [pytest.mark.e2e, pytest.mark.mysql, pytest.mark.own_database]
+pytestmark = pytest.mark.mysql
 
 
 def new_connections():
