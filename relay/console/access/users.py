@@ -13,6 +13,8 @@ from django.http import HttpRequest
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from relay import languages
+from relay.console.access import changes
 from relay.console.display import links
 from relay.console.frame.actions import NothingDone
 from relay.console.frame.deleting import Delete
@@ -32,6 +34,18 @@ def _visible(name: str) -> str:
 def _are_the_last_superusers(users: Sequence[User]) -> bool:
     usable = set(User.objects.filter(**dict.fromkeys(_FLAGS, True)))
     return bool(usable) and usable <= set(users)
+
+
+class _AuthPages(EditablePages):
+    history_fields: Sequence[str]
+    """The fields whose values History records. Django would only name them."""
+
+    def construct_change_message(self, request: HttpRequest, form: Any, formsets: Any, add: bool = False) -> Any:
+        if not isinstance(form, EditForm):  # Django's form for a password
+            return super().construct_change_message(request, form, formsets, add)
+        with languages.english():
+            describe = changes.describe_addition if add else changes.describe_changes
+            return describe(form, self.history_fields)
 
 
 class NewUserForm(EditForm, UserCreationForm):  # type: ignore[type-arg]
@@ -65,7 +79,7 @@ class DeleteUsers(Delete):
         return []
 
 
-class UserPages(EditablePages, auth_admin.UserAdmin):  # type: ignore[type-arg]
+class UserPages(_AuthPages, auth_admin.UserAdmin):  # type: ignore[type-arg]
     form, add_form = UserForm, NewUserForm
     add_form_template = None
     change_user_password_template = "console/password.html"
@@ -98,7 +112,7 @@ class DeleteGroups(Delete):
         return [_("Users who lose a group's permissions: %(count)s.") % {"count": members}] if members else []
 
 
-class GroupPages(EditablePages, auth_admin.GroupAdmin):
+class GroupPages(_AuthPages, auth_admin.GroupAdmin):
     form = GroupForm
     search_fields = ("name",)
     action_classes = (DeleteGroups,)

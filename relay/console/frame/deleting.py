@@ -11,7 +11,6 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from relay import languages
 from relay.console.display import summaries
 from relay.console.frame.actions import Action, NothingDone
 from relay.console.frame.questions import Question
@@ -55,8 +54,7 @@ class Delete(Action):
         own_pages = [self.pages.page_url(row.pk) for row in rows]
         # Deleting clears an instance's primary key, which History needs.
         if deleted := [row for row in rows if self.delete(copy(row))]:
-            with languages.english():
-                self.pages.log_deletions(self.request, deleted)  # type: ignore[arg-type]
+            self.pages.log_deletions(self.request, deleted)  # type: ignore[arg-type]
             messages.success(self.request, _("Deleted %(count)s %(kind)s.") % self._counted(deleted))
         if gone := len(subject["ids"]) - len(deleted):
             messages.warning(self.request, _("Not deleted, as gone already: %(count)s.") % {"count": gone})

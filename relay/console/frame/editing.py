@@ -1,8 +1,7 @@
 """Pages whose rows have a form. They use Django's own form page, which is made to write only what was edited."""
 
 import json
-from collections.abc import Collection
-from typing import Any, ClassVar
+from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
@@ -15,9 +14,8 @@ from django.shortcuts import redirect
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from relay import languages
 from relay.console.display.links import Link
-from relay.console.frame import history, questions
+from relay.console.frame import questions
 from relay.console.frame.actions import Action
 from relay.console.frame.pages import Pages
 from relay.console.frame.questions import Question
@@ -71,8 +69,6 @@ class EditablePages(Pages):
     form = EditForm
     change_form_template = "console/form.html"
     formfield_overrides = {models.JSONField: {"form_class": _JsonField}}
-    history_fields: ClassVar[Collection[str]] = ()
-    """The fields whose values History records. Of any other it says only that it changed."""
 
     def create(self, request: HttpRequest, row: Any, form: EditForm) -> None:
         """Stores a new row, which has the form's values."""
@@ -161,21 +157,6 @@ class EditablePages(Pages):
     def response_change(self, request: HttpRequest, obj: Any) -> HttpResponse:
         """Leads on without Django's message, since `report_saved` has given one."""
         return redirect(self.page_url(obj.pk) if "_continue" in request.POST else self.list_url())
-
-    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        with languages.english():
-            return super().log_addition(request, obj, message)
-
-    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
-        with languages.english():
-            return super().log_change(request, obj, message)
-
-    def construct_change_message(self, request: HttpRequest, form: Any, formsets: Any, add: bool = False) -> Any:
-        if not isinstance(form, EditForm):  # Django's form for a password
-            return super().construct_change_message(request, form, formsets, add)
-        with languages.english():
-            describe = history.describe_addition if add else history.describe_changes
-            return describe(form, self.history_fields)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         if row := kwargs.get("obj"):

@@ -1,4 +1,4 @@
-"""History: what a form changed, in words that hold no secret."""
+"""Says what the form of a user or a group changed, for History. The words hold no secret."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
