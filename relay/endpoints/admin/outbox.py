@@ -21,8 +21,6 @@ from relay.console.frame.questions import Question
 from relay.endpoints.accounts import registry
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.admin import pages
-from relay.endpoints.errors import Refusal
-from relay.endpoints.formats.event_fields import MAX_EVENT_BYTES
 from relay.endpoints.models import Account, OutboxRow
 from relay.endpoints.publishing.intake import awaited, outbox
 from relay.endpoints.services import outbox_rows
@@ -132,16 +130,6 @@ class OutboxPages(pages.ServicePages):
     def get_queryset(self, request: HttpRequest) -> QuerySet[OutboxRow]:
         return super().get_queryset(request).defer(*_CONTENT, "occurred_at")
 
-    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
-        """Checks a refused row again, since the reason that apps read from the table is in English."""
-        row = super().get_object(request, object_id, from_field)
-        if row and row.refused_at and row.size <= MAX_EVENT_BYTES:
-            try:
-                outbox.check(row)
-            except Refusal as refusal:
-                row.reason = ": ".join(filter(None, [refusal.field, translate_reason(refusal.problem)]))
-        return row
-
     def get_fields(self, request: HttpRequest, obj: OutboxRow | None = None) -> Any:
         content = _CONTENT if pages.caller_of(request).may(Operation.READ_BODIES) else ()
         return ("state", "created_at", *_SETTINGS, *content)
@@ -192,7 +180,8 @@ class OutboxPages(pages.ServicePages):
 
     @admin.display(description=gettext_lazy("state"))
     def state(self, row: OutboxRow) -> str:
+        reason = translate_reason(row.coded_reason or row.reason)
         if row.refused_at and row.awaits:
-            shown = {"reason": row.reason, "time": formatting.wall_time(row.refused_at + awaited.WAIT_FOR)}
+            shown = {"reason": reason, "time": formatting.wall_time(row.refused_at + awaited.WAIT_FOR)}
             return _("Waiting until %(time)s for its account or type to be created: %(reason)s") % shown
-        return _("Malformed: %(reason)s") % {"reason": row.reason} if row.refused_at else _("Waiting for a worker")
+        return _("Malformed: %(reason)s") % {"reason": reason} if row.refused_at else _("Waiting for a worker")

@@ -15,7 +15,8 @@ MAX_UID_LENGTH = 256
 def check_size(size: int) -> None:
     """Raises `TooLarge` if an event of this many bytes is past the limit."""
     if size > MAX_EVENT_BYTES:
-        raise TooLarge(f"data: an event can have at most 1 MiB ({MAX_EVENT_BYTES:,} bytes)")
+        code = gettext_noop("data: an event can have at most 1 MiB (%(limit)s bytes)")
+        raise TooLarge(Reason(code, limit=f"{MAX_EVENT_BYTES:,}"))
 
 
 def serialize(data: Any, members: Any) -> tuple[bytes, bytes | None]:

@@ -82,7 +82,7 @@ def utc_time(value: Any, field: str) -> datetime:
                 value = datetime.fromisoformat(written)
         if isinstance(value, datetime):
             return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
-    raise Invalid(field, "must be a time like 2026-10-13T09:05:00Z (ISO 8601, not a Unix timestamp)")
+    raise Invalid(field, gettext_noop("must be a time like 2026-10-13T09:05:00Z (ISO 8601, not a Unix timestamp)"))
 
 
 def iso(at: datetime, precision: str = "auto") -> str:

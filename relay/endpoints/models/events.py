@@ -6,6 +6,7 @@ from django.db import models
 from django.db.models.functions import Coalesce, Now
 from django.utils.translation import gettext_lazy as _
 
+from relay.delivery.models.fields import ReasonField
 from relay.endpoints.models.accounts import Account
 
 SOURCE = "events"
@@ -136,6 +137,9 @@ class OutboxRow(models.Model):
     created_at = models.DateTimeField(_("created at"), db_default=UtcNow(), editable=False)
     refused_at = models.DateTimeField(_("refused at"), null=True, editable=False)
     reason = models.CharField(_("reason"), max_length=255, db_default="", editable=False)
+    coded_reason = ReasonField(
+        max_length=500, db_default="", editable=False, help_text="The same for pages, which translate it."
+    )
     awaits = models.CharField(
         max_length=110, null=True, editable=False, help_text="The account or type that a refused row is waiting for."
     )

@@ -122,9 +122,9 @@ def _member(given: Any, index: int) -> Member:
         raise Invalid(f"members.{index}", gettext_noop("must be an object with user_id, kind and muted"))
     user_id, kind, muted = given.get("user_id"), given.get("kind"), given.get("muted")
     if type(user_id) not in (str, int, Verbatim) or user_id == "":
-        raise Invalid(f"members.{index}.user_id", "must be a string or a number")
+        raise Invalid(f"members.{index}.user_id", gettext_noop("must be a string or a number"))
     # MySQL's JSON_OBJECT writes a boolean column as 0 or 1.
     if muted not in (None, False, True):
-        raise Invalid(f"members.{index}.muted", "must be true or false")
+        raise Invalid(f"members.{index}.muted", gettext_noop("must be true or false"))
     kind = "" if kind is None else values.keyword(values.text(kind, f"members.{index}.kind", 100))
     return Member(user_id, kind, bool(muted))

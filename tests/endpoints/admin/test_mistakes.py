@@ -404,11 +404,12 @@ def test_an_event_shows_its_ordering_key_and_the_delivery_ahead(app, operator, r
     assert f"{DELIVERIES}{first.pk}/change/" in Page(page).links
 
 
-def test_an_outbox_rows_page_gives_its_reason_in_the_readers_language(app, operator, engine):
+def test_an_outbox_row_gives_its_reason_in_the_readers_language(app, operator, engine):
     app.insert(app.customer(), data="7")
     engine.run()
     operator.cookies["django_language"] = "ja"
     page = operator.get(f"{ROOT}/outboxrow/{OutboxRow.objects.get().pk}/change/")
-    assert "data: JSON オブジェクトで指定してください" in words(page)
+    for shown in (page, operator.get(f"{ROOT}/outboxrow/")):
+        assert "data: JSON オブジェクトで指定してください" in words(shown)
     assert "JSON ではありません" in words(form_on(page).send(operator, data="{"))
     assert OutboxRow.objects.get().reason == "data: must be a JSON object"

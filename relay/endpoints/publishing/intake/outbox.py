@@ -22,12 +22,14 @@ from relay.endpoints.publishing import drafts
 from relay.endpoints.publishing.batch import Batch
 from relay.endpoints.publishing.drafts import Draft
 from relay.endpoints.publishing.intake import awaited
+from relay.reasons import Reason, dumps, gettext_noop
 
 logger = logging.getLogger(__name__)
 
 _WEIGHT_PER_TRANSACTION = 250
 
 _REASON_LENGTH = 255
+_CODED_LENGTH = 500
 # MySQL's errors for a statement that is too large, and for text that a column cannot hold.
 _CONTENT_ERRORS = (1153, 1301, 1366)
 
@@ -104,8 +106,8 @@ def _take_alone(row: WaitingRow) -> None:
         if not may_be_caused_by_content(error):
             raise
         logger.exception("Outbox row %d could not be taken in", row.id)
-        reason = f"It could not be taken in: {type(error).__name__}. The worker's log has the details"
-        _refuse({row.id: _Reason(reason)})
+        code = gettext_noop("It could not be taken in: %(error)s. The worker's log has the details")
+        _refuse({row.id: _Reason(Reason(code, error=type(error).__name__))})
 
 
 def may_be_caused_by_content(error: Exception) -> bool:
@@ -131,7 +133,7 @@ def _take(rows: Sequence[WaitingRow]) -> int:
                 batch.add(readable[row.id])
                 taken.append(row.id)
             except Refusal as refusal:
-                reasons[row.id] = _Reason(str(refusal), awaited.name_of_missing(readable[row.id], refusal))
+                reasons[row.id] = _Reason(_reason_of(refusal), awaited.name_of_missing(readable[row.id], refusal))
     batch.save()
     _refuse(reasons)
     sql.delete("relay_outbox", "id", taken)
@@ -145,12 +147,12 @@ def _read(rows: Sequence[WaitingRow]) -> tuple[dict[int, Draft], dict[int, _Reas
         try:
             event_fields.check_size(row.size)
         except Refusal as refusal:
-            reasons[row.id] = _Reason(str(refusal))
+            reasons[row.id] = _Reason(_reason_of(refusal))
     for locked in _lock([row.id for row in rows if row.id not in reasons]):
         try:
             readable[locked.id] = _draft(locked)
         except Refusal as refusal:
-            reasons[locked.id] = _Reason(str(refusal))
+            reasons[locked.id] = _Reason(_reason_of(refusal))
     return readable, reasons
 
 
@@ -194,14 +196,21 @@ def _text(column: bytes | None) -> str | None:
     return column.decode(errors="surrogateescape") if column else None
 
 
+def _reason_of(refusal: Refusal) -> str:
+    """Returns the refusal's message, as a reason that a page can translate."""
+    problem = refusal.problem if isinstance(refusal.problem, Reason) else Reason(refusal.problem)
+    return Reason("%(field)s: %(problem)s", field=refusal.field, problem=problem) if refusal.field else problem
+
+
 def _refuse(reasons: Mapping[int, _Reason]) -> None:
     rows_by_reason = defaultdict(list)
     for pk, reason in reasons.items():
         rows_by_reason[reason].append(pk)
     for reason, ids in rows_by_reason.items():
         text = reason.text.encode(errors="backslashreplace").decode()[:_REASON_LENGTH]
+        coded = dumps(reason.text, _CODED_LENGTH).encode(errors="replace").decode()
         sql.execute(
-            f"UPDATE {sql.by_key('relay_outbox')} SET refused_at = %s, reason = %s, awaits = %s"
+            f"UPDATE {sql.by_key('relay_outbox')} SET refused_at = %s, reason = %s, coded_reason = %s, awaits = %s"
             f" WHERE id IN ({sql.numbers(ids)})",
-            [sql.stamp(clock.now()), text, reason.awaits],
+            [sql.stamp(clock.now()), text, coded, reason.awaits],
         )
