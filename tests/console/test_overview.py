@@ -5,6 +5,7 @@ import pytest
 from django.db import connections
 from django.test.utils import CaptureQueriesContext
 
+from relay.delivery.history import erasure
 from relay.delivery.integration.registry import active_channels
 from relay.delivery.models import Delivery
 from relay.delivery.queue import controls
@@ -53,6 +54,19 @@ def test_every_figure_links_to_as_many_rows(operator, host, receiver, engine, cl
         assert len(listed(operator.get(html.unescape(link)))) == int(figure), link
     replay(list(Delivery.objects.filter(state="failed").values_list("pk", flat=True)), active_channels())
     assert "Bot 2 · line 3 0 Not found (404)" in words(operator.get(OVERVIEW))
+
+
+def test_erased_deliveries_leave_the_totals(operator, host, receiver, engine, clock):
+    receiver.answers["/gone"] = 404
+    for bot, path in ((1, "/ok"), (2, "/gone"), (3, "/ok")):
+        host.add_bot(bot, line=receiver.url(path))
+        host.add_callbacks(bot, ["{}", "{}"])
+    exhaust(engine, clock)
+    replay([Delivery.objects.filter(state="failed").earliest("pk").pk], active_channels())
+    assert "4 Delivered in 24 hours 2 Failed in 24 hours" in words(operator.get(OVERVIEW))
+    for destination in ("line:1", "line:2"):
+        list(erasure.erase_destination(destination))
+    assert "2 Delivered in 24 hours 0 Failed in 24 hours" in words(operator.get(OVERVIEW))
 
 
 def test_a_table_that_awaits_its_baseline_is_shown_with_its_rows(operator, host):

@@ -1,10 +1,11 @@
 """Erases deliveries, or only their content, whatever their state or age."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from datetime import timedelta
 
 from django.db.models import QuerySet
 
-from relay.delivery import sql
+from relay.delivery import clock, sql
 from relay.delivery.catch_up import ledger
 from relay.delivery.models import (
     Attempt,
@@ -13,12 +14,14 @@ from relay.delivery.models import (
     LastDelivered,
     Outage,
     Pause,
+    Queued,
     Tally,
     Throttle,
     Unreported,
 )
 from relay.delivery.queue import ordering
 from relay.delivery.records import bodies
+from relay.delivery.records.stats import StatsBuffer
 
 _BATCH = 200
 
@@ -60,8 +63,20 @@ def _erase_all(deliveries: QuerySet[Delivery]) -> Iterator[int]:
 
 @sql.transaction
 def _erase(ids: Collection[int]) -> None:
+    replayed = dict(Queued.objects.filter(pk__in=ids).exclude(replay_of="").values_list("pk", "replay_of"))
     # Without its queue row, an attempt that is in flight cannot be settled, and so leaves no trace.
     sql.delete("relay_queue", "delivery_id", ids)
     ordering.wake_followers(ids)
     Unreported.objects.filter(delivery__in=ids).delete()
+    _take_out_of_totals(ids, replayed)
     remove(ids)
+
+
+def _take_out_of_totals(ids: Collection[int], replayed: Mapping[int, str]) -> None:
+    """Keeps the last day's totals equal to their lists. A delivery that is being replayed counts in its old state."""
+    stats, since = StatsBuffer(), clock.now() - timedelta(days=1)
+    for delivery in Delivery.objects.filter(pk__in=ids).select_for_update():
+        if delivery.finished_at and delivery.finished_at >= since:
+            state = replayed.get(delivery.pk, delivery.state)
+            stats.take_back(delivery.source, delivery.destination, state, delivery.finished_at)
+    stats.save()

@@ -42,7 +42,7 @@ class StatsBuffer:
         self._tally(source, Tally.ALL, State.DELIVERED, at, count)
 
     def take_back(self, source: str, destination: str, state: str, at: datetime) -> None:
-        """Takes back an earlier end, which a replay has replaced."""
+        """Takes back an earlier end, which a replay has replaced or which is erased."""
         self._tally(source, destination, state, at, -1)
 
     def save(self) -> None:
