@@ -1,13 +1,15 @@
 """Where replaying, cancelling and retrying meet."""
 
+from datetime import timedelta
+
 import pytest
 from django.contrib.admin.models import LogEntry
 
-from relay.delivery.models import Delivery
+from relay.delivery.models import Delivery, Queued, Throttle
 from relay.endpoints.models import Endpoint
 from relay.endpoints.subscriptions import registry
 from tests.console.browsing import DELIVERIES, OVERVIEW, REPLAYS, agree, listed, words
-from tests.operations.history import exhaust, publish_to, run
+from tests.operations.history import add_deliveries, add_worker, exhaust, publish_to, run
 
 
 @pytest.fixture
@@ -67,3 +69,14 @@ def test_what_a_deleted_endpoint_left_is_not_counted_as_failed(db, receiver, eng
     registry.delete(Endpoint.objects.get())
     assert Delivery.objects.get().state == "cancelled"
     assert run("relay_replay", "--since", "1h", "--dry-run").startswith("0 deliveries")
+
+
+def test_try_now_is_not_green_while_requests_are_slowed(operator, clock):
+    add_worker()
+    (delivery,) = add_deliveries()
+    later = clock() + timedelta(minutes=5)
+    Queued.objects.update(due_at=later)
+    Throttle.objects.create(destination="line:1", next_probe_at=later)
+    page = operator.post(f"{DELIVERIES}hasten/", {"only": delivery}, follow=True)
+    assert "Requests are slowed while the receiver fails" in words(page)
+    assert [message.level_tag for message in page.context["messages"]] == ["info", "warning"]

@@ -114,13 +114,24 @@ class TryNow(WaitingAction):
             messages.info(self.request, _("Already due, or being sent: %(count)s.") % {"count": f"{due:,}"})
         controls.retry_now(free)
         self.record_deliveries(later, "Made due now")
-        has_worker = Worker.objects.alive().exists()
+        delays = self._delays(free)
         if later:
             done = ngettext("%(count)s delivery is due now.", "%(count)s deliveries are due now.", len(later))
-            level = messages.SUCCESS if has_worker else messages.INFO
+            level = messages.INFO if delays else messages.SUCCESS
             messages.add_message(self.request, level, done % {"count": f"{len(later):,}"})
-        if not has_worker:
-            messages.warning(self.request, _("No worker is alive, so nothing is sent until one runs."))
+        for delay in delays:
+            messages.warning(self.request, delay)
+
+    def _delays(self, due: QuerySet[Queued]) -> list[str]:
+        """Returns why deliveries that were made due do not go at once."""
+        delays = []
+        throttles = Throttle.objects.filter(destination__in=due.values("destination"))
+        if slowed := throttles.filter(next_probe_at__gt=clock.now()).order_by("next_probe_at").first():
+            text = _("Requests are slowed while the receiver fails. The next may go at %(time)s.")
+            delays.append(text % {"time": zoned_time(slowed.next_probe_at or clock.now())})
+        if not Worker.objects.alive().exists():
+            delays.append(_("No worker is alive, so nothing is sent until one runs."))
+        return delays
 
     def _obstacles(self) -> Iterator[tuple[Q, str]]:
         """Yields each condition under which a delivery would not go although it is due, with what to say of it."""
