@@ -1,6 +1,5 @@
 """Resyncs: counting one, confirming it, and following it."""
 
-from time import monotonic
 from typing import Any
 
 from django import forms
@@ -25,7 +24,7 @@ from relay.lme.host.bot_settings import LME
 from relay.lme.models import Resync
 from relay.lme.resync import report, resyncs
 from relay.lme.trace.query import parse_friend
-from relay.operations import parsing
+from relay.operations import cluster, parsing
 
 _PERMISSION = "delivery.replay_delivery"
 _COUNT_IN_REQUEST_SECONDS = 1
@@ -66,10 +65,7 @@ class CountResync(Action):
         except resyncs.Refused as reason:
             raise NothingDone(str(reason)) from None
         self.record([self.row], f"Started to count resync {resync.pk}.")
-        leave_to_workers_at = monotonic() + _COUNT_IN_REQUEST_SECONDS
-        for _step in resyncs.count(resync.pk):
-            if monotonic() > leave_to_workers_at:
-                break
+        cluster.run_with_budget(resyncs.count(resync.pk), _COUNT_IN_REQUEST_SECONDS)  # workers count the rest
         return redirect("admin:lme_resync_change", resync.pk)
 
 

@@ -78,14 +78,12 @@ def switch_off(columns: ChannelColumns, bots: Collection[int]) -> SwitchResult:
     return result
 
 
-def waiting(columns: ChannelColumns, bots: Collection[int]) -> tuple[int, int | None]:
+def waiting(columns: ChannelColumns, bots: list[int]) -> tuple[int, int | None]:
     """Counts what switching off would skip: deliveries, and unseen source rows (None if they cannot be counted)."""
-    switched_on = BotSetting.objects.filter(bot_id__in=bots).exclude(**{columns.switch: 0})
-    on = list(switched_on.values_list("bot_id", flat=True))
-    queued = Queued.objects.filter(destination__in=destinations(columns, on)).count()
+    queued = Queued.objects.filter(destination__in=destinations(columns, bots)).count()
     sources = [source for channel in channels.enabled() if channel.columns == columns for source in channel.sources]
     try:
-        counts = [source.unseen_rows.count_for(on, UNSEEN_LIMIT) for source in sources if on]
+        counts = [source.unseen_rows.count_for(bots, UNSEEN_LIMIT) for source in sources if bots]
     except DatabaseError:
         return queued, None
     return queued, None if None in counts else sum(filter(None, counts))
