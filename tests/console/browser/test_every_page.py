@@ -15,18 +15,23 @@ from tests.console.test_every_action import ACTIONS
 READ_PAGES = """async () => {
   window.read = async (address) => new DOMParser().parseFromString(await (await fetch(address)).text(), "text/html");
   window.pages = new Map();
-  const queue = [location.pathname], kinds = {};
-  for (const address of queue) {
-    pages.set(address, await read(address));
-    for (const link of pages.get(address).querySelectorAll('#main a[href^="/admin/"]')) {
-      const next = link.getAttribute("href"), kind = next.replace(/\\d+|\\?.*/g, "");
-      if (queue.includes(next) || /\\/(do|add|delete|history|password|export|body)\\//.test(next)) continue;
-      kinds[kind] = (kinds[kind] ?? 0) + 1;
-      if (kinds[kind] <= 3) queue.push(next);
+  const seen = new Set([location.pathname]), kinds = {};
+  for (let next = [...seen]; next.length; ) {
+    const addresses = next.splice(0), found = await Promise.all(addresses.map(read));
+    for (const [number, page] of found.entries()) {
+      pages.set(addresses[number], page);
+      for (const link of page.querySelectorAll('#main a[href^="/admin/"]')) {
+        const address = link.getAttribute("href"), kind = address.replace(/\\d+|\\?.*/g, "");
+        if (seen.has(address) || /\\/(do|add|delete|history|password|export|body)\\//.test(address)) continue;
+        seen.add(address);
+        kinds[kind] = (kinds[kind] ?? 0) + 1;
+        if (kinds[kind] <= 3) next.push(address);
+      }
     }
   }
 }"""
-PAGE_WITH = "(selector) => [...pages].find(([address, page]) => page.querySelector(selector))?.[0]"
+PAGES_WITH = """(selectors) =>
+  selectors.map((selector) => [...pages].find(([address, page]) => page.querySelector(selector))?.[0])"""
 COUNTS = """async () => {
   const counts = new Map();
   for (const page of pages.values()) {
@@ -39,58 +44,67 @@ COUNTS = """async () => {
   const listed = async (address) => (await read(address)).querySelectorAll("tbody tr:not(:has(.empty))").length;
   return Promise.all([...counts.values()].map(async ([address, shown]) => [address, shown, await listed(address)]));
 }"""
-PUT_UNDER_POINTER = """([x, y]) => {
-  const [button] = ["#answer button", "#content .btn", ".menu a"].flatMap((it) => [...document.querySelectorAll(it)]);
-  button.dataset.style = button.style.cssText;
-  button.style.cssText = `position: fixed; z-index: 99; left: ${x - 10}px; top: ${y - 10}px`;
-  window.moved = button;
+# Each click is made at one point, and what it should hit is moved there. So nothing waits for scrolling.
+POINT = (300, 200)
+PUT_UNDER_POINTER = """([selectors, [x, y]]) => {
+  document.querySelectorAll("[name=ids]").forEach((box) => (box.checked = true));
+  const [target] = selectors.flatMap((selector) => [...document.querySelectorAll(selector)]);
+  target.style.cssText = `position: fixed; z-index: 99; left: ${x - 8}px; top: ${y - 8}px; margin: 0`;
+  window.wasClicked = false;
+  addEventListener("click", () => (window.wasClicked = true));
+  return target.contains(document.elementFromPoint(x, y));
 }"""
+# All pages of the admin load the same scripts and styles, so one's body can be shown in another, at less cost.
+SHOW = """async (address) => {
+  const page = new DOMParser().parseFromString(await (await fetch(address)).text(), "text/html");
+  history.replaceState(null, "", address);
+  document.body.replaceWith(page.body);
+}"""
+ANSWER = "#answer .tools button"
 
 
-def double_click(page, target):
+def double_click(page, selector):
     """Lets the second click land on a button of the page that follows. Returns how many forms were sent."""
     posts = []
 
     def count(request):
         posts.extend([request.url] * (request.method == "POST"))
 
-    target.scroll_into_view_if_needed()
-    box = target.bounding_box()
-    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-    page.mouse.click(1, 1)  # so that this is not taken for the second click of the one before
+    assert page.evaluate(PUT_UNDER_POINTER, [[selector], POINT]), selector
+    page.evaluate("dispatchEvent(new Event('input'))")  # so that this is not the second click of the one before
     page.on("request", count)
-    with page.expect_navigation():
-        page.mouse.click(x, y)
+    with page.expect_navigation(wait_until="domcontentloaded"):
+        page.mouse.click(*POINT)
     if "/admin/" in page.url:
-        page.evaluate(PUT_UNDER_POINTER, [x, y])
-        page.evaluate("addEventListener('click', () => (window.wasClicked = true))")
+        assert page.evaluate(PUT_UNDER_POINTER, [[ANSWER, "#content .btn", "#site-name a"], POINT]), page.url
         page.mouse.down(click_count=2)
         page.mouse.up(click_count=2)
         assert not page.evaluate("window.wasClicked"), page.url
-        page.evaluate("moved.style.cssText = moved.dataset.style")
     page.remove_listener("request", count)
     return len(posts)
 
 
 def test_a_double_click_on_any_action_counts_once(page, origin, app, host, engine, clock):
     fill(app, host, engine, clock)
+    page.set_viewport_size({"width": 400, "height": 250})  # painting takes most of a page's time
     page.goto(origin + OVERVIEW)
     page.evaluate(READ_PAGES)
-    ways = []
+    selectors = {}
     for pages, action in sorted(ACTIONS, key=lambda it: (issubclass(it[1], Delete), it[0].model is Account)):
         url = pages.url(action.name)
         on_row = [f'[{it}^="{pages.list_url()}"][{it}$="/do/{action.name}/"]' for it in ("href", "formaction")]
-        selector = ", ".join([f'[formaction^="{url}"]', f'form[action^="{url}"] button', *on_row])
-        ways.append((url, selector, page.evaluate(PAGE_WITH, selector)))
-    assert [url for url, _, address in ways if not address] == []
-    for url, selector, address in ways:
-        page.goto(origin + address)
-        page.evaluate("document.querySelectorAll('[name=ids]').forEach((box) => (box.checked = true))")
+        selectors[url] = ", ".join([f'[formaction^="{url}"]', f'form[action^="{url}"] button', *on_row])
+    addresses = dict(zip(selectors, page.evaluate(PAGES_WITH, list(selectors.values())), strict=True))
+    assert [url for url, address in addresses.items() if not address] == []
+    for url, selector in selectors.items():
+        if "/admin/" not in page.url:
+            page.goto(origin + OVERVIEW)
+        page.evaluate(SHOW, addresses[url])
         entries = LogEntry.objects.count()
-        assert double_click(page, page.locator(selector).first) <= 1, url
-        if page.locator("#answer").count():
+        assert double_click(page, selector) <= 1, url
+        if page.evaluate("Boolean(document.getElementById('answer'))"):
             assert LogEntry.objects.count() == entries, url
-            assert double_click(page, page.locator("#answer button").first) == 1, url
+            assert double_click(page, ANSWER) == 1, url
 
 
 def test_every_count_links_to_as_many_rows(page, origin, app, host, engine, clock):
