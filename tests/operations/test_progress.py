@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from django.core.management import CommandError
 from django.db import OperationalError
 
 from relay.delivery import network
@@ -15,6 +16,8 @@ from relay.delivery.worker.dispatcher import Dispatcher
 from relay.delivery.worker.heartbeat import Heartbeat
 from relay.delivery.worker.leases import Leases
 from relay.delivery.worker.loops import LoopErrors
+from relay.operations import alerts
+from tests.operations.history import run
 from tests.support.host import ago, numbered
 
 
@@ -105,3 +108,16 @@ def test_without_a_worker_only_waiting_work_is_a_stall(host, receiver, engine, c
     host.add_tags(1, created_at=ago(minutes=1))
     assert client.get("/healthz").text == "No worker is running it (dispatch of line, intake of tag_history).\n"
     assert client.get("/readyz").status_code == 200
+
+
+def test_a_restored_snapshot_is_told_until_all_is_redone(db, clock, settings, mailoutbox):
+    settings.RELAY_ALERT_EMAILS = ["ops@example.com"]
+    assert "Nothing is known to be missing" in run("relay_restored")
+    with pytest.raises(CommandError, match="in the future"):
+        run("relay_restored", "--to", "2999-01-01")
+    run("relay_restored", "--to", "2020-12-01 03:00")
+    assert "between 2020-12-01 03:00:00 JST and" in run("relay_restored", "--to", "1h")  # the earlier loss stays
+    alerts.check()
+    assert "[webhook-relay] The database went back in time" in [email.subject for email in mailoutbox]
+    run("relay_restored", "--done")
+    assert "went back" not in run("relay_status")

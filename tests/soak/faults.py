@@ -105,6 +105,10 @@ def make_faults(layout, relay, receiver, chance, seconds):
         time.sleep(chance.uniform(1.5, 3.5))
         made[name].append(time.time())
         fault()
+        # So that each silence has one cause. There may be no work left, though.
+        with suppress(TimeoutError):
+            seen = len(receiver.requests)
+            wait_until(lambda: len(receiver.requests) > seen, 10)
 
     workers, made = [relay.start() for _ in range(WORKERS)], defaultdict(list)
     wait_until(lambda: receiver.requests, 120)
