@@ -225,7 +225,7 @@ def test_a_recovery_keeps_the_order_whichever_failed_first(db, receiver, engine,
     shop.publish(5)
     engine.send()
     caller = Caller.of_key(shop.customer.key_row, "")
-    assert recoveries.preview(caller, shop.hook.id, since).overtaken == 5
+    assert "Overtaken: 5." in " ".join(recoveries.preview(caller, shop.hook.id, since).remarks)
     recoveries.start(caller, shop.hook.id, since)
     while replay_jobs.advance_all():
         engine.send()
