@@ -108,7 +108,7 @@ def make_faults(layout, relay, receiver, chance, seconds):
         # So that each silence has one cause. There may be no work left, though.
         with suppress(TimeoutError):
             seen = len(receiver.requests)
-            wait_until(lambda: len(receiver.requests) > seen, 10)
+            wait_until(lambda: len(receiver.requests) > seen, 3)
 
     workers, made = [relay.start() for _ in range(WORKERS)], defaultdict(list)
     wait_until(lambda: receiver.requests, 120)
