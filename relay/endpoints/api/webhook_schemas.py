@@ -4,7 +4,6 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, SkipValidation, WithJsonSchema, model_validator
 
-from relay.endpoints import contracts
 from relay.endpoints.api.schemas import Incoming
 from relay.endpoints.models import Endpoint
 from relay.endpoints.rest.endpoint_schemas import Certificate, SettingsIn, SettingsOut
@@ -12,7 +11,6 @@ from relay.endpoints.rest.schemas import Out, TimeOut, optional
 from relay.endpoints.services import endpoints
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.subscriptions import custom_headers, event_types, fields, signing_secrets
-from relay.endpoints.subscriptions.credentials import stored_credentials
 
 _STRING = {"type": "string"}
 _OAUTH = {
@@ -91,15 +89,10 @@ class Webhook(SettingsOut):
     failing_since: TimeOut | None = Field(description="The first failed attempt since the last success.")
     disabled_at: TimeOut | None
     contract: str
-    warnings: list[str] = Field(description="What to know about its event types, and a certificate near its end.")
 
     @classmethod
     def of(cls, caller: Caller, endpoint: Endpoint, **more: Any) -> Self:
-        contract = contracts.installed().get(endpoint.contract)
-        warnings = event_types.warnings(endpoint.events, contract) if contract else []
-        if (certificate := stored_credentials.certificate_summary(endpoint)) and certificate.warning:
-            warnings.append(certificate.warning)
-        return cls.with_credentials(endpoint, headers=endpoints.headers(caller, endpoint), warnings=warnings, **more)
+        return cls.with_credentials(endpoint, headers=endpoints.headers(caller, endpoint), **more)
 
 
 class WebhookWithSecret(Webhook):

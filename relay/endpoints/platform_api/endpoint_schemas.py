@@ -43,6 +43,8 @@ class EndpointPatch(SettingsIn, In):
         """Returns the given fields under the names that `subscriptions.registry` has for them."""
         fields = without_nulls(self.given(), "url", "disabled", "secret", "ordered", "auto_recover")
         fields.pop("version", None)
+        if isinstance(shown := fields.get("client_certificate"), dict) and shown.keys() == {"subject", "expiresAt"}:
+            del fields["client_certificate"]  # the endpoint is sent back as it was read
         use_current_name(fields, "filter_types", "event_types")
         use_current_name(fields, "rate_limit", "throttle_rate")
         if fields.get("event_types") == []:

@@ -4,10 +4,11 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, SkipValidation
 
+from relay.endpoints import contracts
 from relay.endpoints.models import Endpoint
 from relay.endpoints.rest.schemas import OrNull, Out, TimeOut, optional
 from relay.endpoints.services import health, limits
-from relay.endpoints.subscriptions import custom_headers, fields, filters, signing_secrets
+from relay.endpoints.subscriptions import custom_headers, event_types, fields, filters, signing_secrets
 from relay.endpoints.subscriptions.credentials import stored_credentials
 
 
@@ -75,12 +76,17 @@ class SettingsOut(Out):
     disabled_reason: OrNull[str]
     created_at: TimeOut
     updated_at: TimeOut
+    warnings: list[str] = Field(description="What to know about its event types, and a certificate near its end.")
 
     @classmethod
     def with_credentials(cls, endpoint: Endpoint, **more: Any) -> Self:
         oauth = stored_credentials.oauth_summary(endpoint)
         certificate = stored_credentials.certificate_summary(endpoint)
-        return cls.read(endpoint, oauth=oauth, client_certificate=certificate, **more)
+        contract = contracts.installed().get(endpoint.contract)
+        warnings = event_types.warnings(endpoint.events, contract) if contract else []
+        if certificate and certificate.warning:
+            warnings.append(certificate.warning)
+        return cls.read(endpoint, oauth=oauth, client_certificate=certificate, warnings=warnings, **more)
 
 
 class EndpointHealth(Out):

@@ -163,3 +163,12 @@ def test_they_rotate_with_the_other_secrets(app, site, engine, settings, oauth):
     hook.post("test")
     engine.run()
     assert (hook.statuses(), "OAuth settings" in Queued.objects.get().hold_reason) == (["pending", "succeeded"], True)
+
+
+def test_the_platform_api_warns_too_and_takes_an_endpoint_back_as_it_was_read(app, site):
+    customer = app.customer()
+    hook = customer.register(client_certificate="".join(issue(site.authority, days=29)))
+    path = f"/api/v1/app/app_{customer.id}/endpoint/ep_{hook.id}"
+    shown = customer.get(path)
+    assert shown["warnings"] == hook.get()["warnings"] != []
+    assert customer.expect(200, "PUT", path, shown)["clientCertificate"] == shown["clientCertificate"]
