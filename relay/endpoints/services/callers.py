@@ -116,12 +116,10 @@ class Caller:
 
     def endpoint(self, name: EndpointName) -> Endpoint:
         """Finds one of `endpoints`. Another account's looks the same as none."""
-        if isinstance(name, int):
-            return self.endpoints().get(pk=name)
-        if not (found := registry.find_by_uid(self.account.pk if self.account else None, name.strip())):
-            raise Endpoint.DoesNotExist
-        found.account = self.account
-        return found
+        if isinstance(name, str):
+            found = registry.find_by_uid(self.account.pk if self.account else None, name.strip())
+            name = found.pk if found else 0
+        return self.endpoints().get(pk=name)
 
     def shown_url(self, url: str) -> str:
         """Returns a URL as the caller may see it. To an operator, any part of its path may be a token."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from relay.endpoints.models import Endpoint
 from tests.endpoints.app import together
 
 LISTENERS = "/operational-webhook/endpoint"
@@ -9,11 +10,12 @@ LISTENERS = "/operational-webhook/endpoint"
 
 def test_operational_endpoints_are_apart_from_all_others(app, platform, receiver, engine):
     of_platform = app.platform_endpoint("/all")
+    Endpoint.objects.update(uid="all")
     application = platform.application()
     of_customer = platform.endpoint("main", application["id"])
     own = platform.expect(201, "POST", LISTENERS, {"url": receiver.url("/ops")})
     assert platform.ids(LISTENERS) == [own["id"]]
-    for other in (f"ep_{of_platform.pk}", of_customer["id"], "main"):
+    for other in (f"ep_{of_platform.pk}", "all", of_customer["id"], "main"):
         platform.expect(404, "GET", f"{LISTENERS}/{other}/secret")
     platform.expect(404, "GET", f"/app/{application['id']}/endpoint/{own['id']}")
     platform.message(application["id"], eventType="endpoint.created")
