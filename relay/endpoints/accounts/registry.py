@@ -18,7 +18,7 @@ from relay.endpoints.accounts import fields as account_fields
 from relay.endpoints.errors import FieldConflict, Invalid
 from relay.endpoints.formats import values
 from relay.endpoints.formats.values import digest, quoted
-from relay.endpoints.models import Account
+from relay.endpoints.models import Account, OutboxRow
 
 _APPLICATION_ID = re.compile(r"app_([1-9][0-9]{0,17})")
 
@@ -85,6 +85,14 @@ def with_references(references: Iterable[str]) -> dict[str, list[Account]]:
         if account.reference in exact:  # the column's collation ignores letter case and accents
             found.setdefault(account.reference, []).append(account)
     return found
+
+
+def named_by(row: OutboxRow) -> list[Account]:
+    """Returns the accounts that have an outbox row's id or reference, which is read as a worker reads it."""
+    if row.account_id is not None:
+        return list(Account.objects.filter(pk=row.account_id))
+    reference = values.plain_reference(row.account_reference or "")
+    return with_references([reference]).get(reference, [])
 
 
 def only_one(accounts: list[Account], field: str = "reference") -> Account:

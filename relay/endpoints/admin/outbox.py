@@ -38,15 +38,6 @@ def _label(number: int) -> str:
     return str(OutboxRow(pk=number))
 
 
-def _account_of(row: OutboxRow) -> Account | None:
-    """Returns the account that a row names, if exactly one has that id or reference."""
-    if row.account_id is not None:
-        return Account.objects.filter(pk=row.account_id).first()
-    reference = row.account_reference or ""
-    found = registry.with_references([reference]).get(reference, [])
-    return found[0] if len(found) == 1 else None
-
-
 def _of_accounts(accounts: Q) -> Q:
     """Returns the condition that a row names one of these accounts, by its id or by its reference."""
     references = dict(Account.objects.filter(accounts).values_list("pk", "reference"))
@@ -154,8 +145,9 @@ class OutboxPages(pages.ServicePages):
     def question_before_saving(self, request: HttpRequest, form: EditForm) -> Question | None:
         """Refuses what a worker would. Names a new account, since a mistyped id would reach another customer."""
         outbox.check(form.instance)
-        if set(OWNER_FIELDS).isdisjoint(form.changed_data) or not (account := _account_of(form.instance)):
+        if set(OWNER_FIELDS).isdisjoint(form.changed_data):
             return None
+        account = registry.only_one(registry.named_by(form.instance))
         return Question(
             _("Send this row's event to this account?"),
             _("Save and send"),

@@ -64,10 +64,9 @@ def delete_account(account: Account) -> None:
 
 def note_history(row: Model) -> None:
     """Notes whose row this is, when the admin's History is about to hold its values."""
-    if isinstance(row, OutboxRow) and row.account_id is None:
-        owners = registry.with_references([values.plain_reference(row.account_reference or "")]).values()
-        accounts = [account for with_one_reference in owners for account in with_one_reference]
-    elif isinstance(row, ApiKey | Endpoint | OutboxRow):
+    if isinstance(row, OutboxRow):
+        accounts = registry.named_by(row)
+    elif isinstance(row, ApiKey | Endpoint):
         accounts = list(Account.objects.filter(pk=row.account_id or 0))
     else:
         return

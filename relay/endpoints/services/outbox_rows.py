@@ -5,7 +5,7 @@ from typing import Any
 
 from relay.endpoints.models import OutboxRow
 from relay.endpoints.publishing.intake import outbox
-from relay.endpoints.services import history
+from relay.endpoints.services import erasure, history
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.permissions import Operation
 
@@ -19,6 +19,7 @@ def try_again(caller: Caller, row: OutboxRow, changes: Mapping[str, Any]) -> boo
     if not (before := refused.defer("data", "members").first()):
         return False
     if changes:
+        erasure.note_history(before)  # the entry also names the account that the row was for
         history.record_change(caller, before, row, changes)
     else:
         history.record(caller, row, "Handed to a worker again.")

@@ -14,7 +14,7 @@ from relay.delivery.queue import controls
 from relay.endpoints import housekeeping
 from relay.endpoints.accounts.labels import account_label
 from relay.endpoints.models import AccountErasure, Endpoint, OutboxRow, PublishedEvent
-from relay.endpoints.services import api_keys, erasure
+from relay.endpoints.services import api_keys, erasure, outbox_rows
 from relay.endpoints.services.callers import Caller
 from tests.console.browsing import form_on
 
@@ -156,3 +156,14 @@ def test_pauses_keys_and_oddly_spelled_rows_of_a_deleted_customer_go_too(app, en
     erase()
     assert (controls.paused(), OutboxRow.objects.count()) == (set(), 0)
     assert tables_with("goes-away") == set()
+
+
+def test_history_forgets_the_account_that_an_outbox_row_was_taken_from(app, admin_user):
+    customer, other = app.customer(reference="goes-away"), app.customer(reference="stays-here")
+    app.insert(customer, account_id=None, account_reference="goes-away", refused_at="2026-01-01 00:00:00")
+    row = OutboxRow.objects.get()
+    row.account_reference = other.account.reference
+    outbox_rows.try_again(Caller.of_operator(admin_user), row, {"account_reference": row.account_reference})
+    assert "goes-away" in LogEntry.objects.get().change_message
+    erasure.delete_account(customer.account)
+    assert LogEntry.objects.get().change_message == ""
