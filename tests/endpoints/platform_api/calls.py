@@ -22,7 +22,7 @@ class ApiCaller(Caller):
 
 class Platform(ApiCaller):
     def __init__(self, receiver, scopes=(Scope.PUBLISH, Scope.MANAGE)):
-        super().__init__(api_keys.issue(COMMAND, scopes=scopes).text)
+        super().__init__(api_keys.issue(COMMAND, scopes=scopes or None).text)
         self.receiver = receiver
 
     def application(self, uid="acme", **fields):
