@@ -38,7 +38,7 @@ class Tenant:
             "operational": operational["id"],
         }
         self.uids = self.ids | {"app": app["uid"], "endpoint": endpoint["uid"], "msg": message["eventId"]}
-        self.fields = {"url": platform.receiver.url(), "account_id": app["accountId"]}
+        self.fields = {"url": platform.receiver.url(), "account": app["uid"]}
 
 
 def with_distinct_names(path):
