@@ -88,15 +88,13 @@ def outbox(bench, rows=20_000, **fields):
 def disk(bench, rows):
     """Gives the bytes for each row in the used pages of the relay's tables and indexes, as sending has left them."""
     bench.stop()
-    run = bench.site.server.run
-    names = "SELECT table_name FROM information_schema.tables WHERE table_schema = 'relay'"
-    kept = [name for (name,) in run(names) if name not in ("relay_queue", "relay_outbox", "relay_unreported")]
-    run(f"ANALYZE TABLE {', '.join(f'relay.{name}' for name in kept)}")
-    sizes = run(
-        "SELECT table_name, SUM(stat_value) * @@innodb_page_size FROM mysql.innodb_index_stats"
-        " WHERE database_name = 'relay' AND stat_name = 'n_leaf_pages' AND stat_value > 2 GROUP BY 1"
+    # The buffer pool holds every page by now. The server's statistics are estimates, and a file grows in large steps.
+    sizes = bench.site.server.run(
+        "SELECT table_name, COUNT(*) * @@innodb_page_size FROM information_schema.innodb_buffer_page"
+        " WHERE table_name LIKE '`relay`.%' GROUP BY 1 HAVING COUNT(*) > 10"
     )
-    per_row = {name: int(size) / rows for name, size in sizes if name in kept}
+    emptied = ("relay_queue", "relay_outbox", "relay_unreported")
+    per_row = {table: int(size) / rows for name, size in sizes if (table := name.split("`")[3]) not in emptied}
     print("Bytes for each row:", ", ".join(f"{name} {size:.0f}" for name, size in per_row.items()))
     return {"disk_bytes": sum(per_row.values())}
 

@@ -60,7 +60,7 @@ def _take(caller: Caller, kind: str, limit: int) -> int:
         now = clock.now()
         if counts.filter(ends_at__gt=now, count__lt=limit).update(count=F("count") + 1):
             return 0
-        row, _new = counts.get_or_create(account=caller.account, kind=kind, defaults={"ends_at": now})
+        row, _new = counts.get_or_create(account=caller.account, kind=kind, defaults={"ends_at": now + _WINDOW})
         if row.ends_at > now and row.count >= limit:
             return min(ceil((row.ends_at - now).total_seconds()), _WINDOW.seconds)
         counts.filter(ends_at__lte=now).update(ends_at=now + _WINDOW, count=0)
