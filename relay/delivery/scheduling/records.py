@@ -10,8 +10,10 @@ from relay.delivery.scheduling.room import Tier
 
 SLOW_SECONDS = 1
 _FORGIVEN_SECONDS = 3
-_DISTANT_SECONDS = 0.02
+_INSTANT_SECONDS, _DISTANT_SECONDS = 0.002, 0.02
 FIRST_WINDOW, WIDEST_WINDOW = 4, 32
+_WIDEST_INSTANT_WINDOW = 128
+"""An instant receiver would wait for the next claim most of the time. Senders still start at most WIDEST_WINDOW."""
 
 
 class Answer(Enum):
@@ -42,7 +44,7 @@ class Destination:
     speed: Tier
     """QUICK, UNTRIED or SLOW."""
     window: int
-    """The most requests that it may have in flight."""
+    """The most requests that may be claimed for it."""
     in_flight: int = 0
     next_turn: float = 0
     is_due: bool = False
@@ -52,6 +54,13 @@ class Destination:
     waits_in: Tier | None = None
     last_was_slow: bool = False
     shortest_request: float | None = None
+    sending: set[int] = field(default_factory=set)
+    """The deliveries that threads are sending now."""
+
+    @property
+    def is_instant(self) -> bool:
+        """Whether it answers so soon that a request's time is mostly our own work."""
+        return self.speed is Tier.QUICK and (self.shortest_request or _INSTANT_SECONDS) < _INSTANT_SECONDS
 
     @property
     def is_distant(self) -> bool:
@@ -81,8 +90,8 @@ class Destination:
             self.speed = Tier.QUICK
         else:  # one late answer may be our own doing, and must not put a receiver behind all dead ones
             self.speed = Tier.UNTRIED if is_forgiven else Tier.SLOW
-        widest = WIDEST_WINDOW if answer is Answer.SUCCESS else FIRST_WINDOW
-        self.window = min(self.window + 1, widest)
+        widest = _WIDEST_INSTANT_WINDOW if self.is_instant else WIDEST_WINDOW
+        self.window = min(self.window + 1, widest if answer is Answer.SUCCESS else FIRST_WINDOW)
 
 
 @dataclass(eq=False, slots=True)

@@ -13,7 +13,7 @@ from relay.delivery import clock
 from relay.delivery.integration.routes import Hold, Message, Route
 from relay.delivery.queue.claims import Claim
 from relay.delivery.queue.settle import ClaimResult, LocalFault, Release, Sent
-from relay.delivery.scheduling.records import Slot
+from relay.delivery.scheduling.records import WIDEST_WINDOW, Slot
 from relay.delivery.scheduling.room import Tier
 from relay.delivery.worker.busy_hosts import BusyHosts
 from relay.delivery.worker.pacing import ProcessorLoad, StartLimit
@@ -23,6 +23,7 @@ from relay.transport.urls import Origin
 
 # How long each counts against its limit. A request to a distant receiver needs the processor only while it is written.
 HANDSHAKE_SECONDS, _REQUEST_SECONDS, _DISTANT_REQUEST_SECONDS = 0.04, 0.1, 0.005
+_INSTANT_REQUEST_SECONDS = 0.01
 _IDLE_SECONDS = 30
 _NO_THREADS = "The worker cannot start another thread"
 
@@ -66,6 +67,8 @@ class Senders:
         # A handshake costs as much processor time as ten requests on a kept connection.
         self._handshakes = StartLimit(load, most_if_busy=2, most=8)
         self._recent_requests = StartLimit(load, most_if_busy=8)
+        # These threads will be free at once. More of them would only take the interpreter from each other.
+        self._instant_requests = StartLimit(load, most_if_busy=2, most=2)
         self._idle_threads: list[threading.Lock] = []
         self._is_waking = False
         self._lacks_threads = False
@@ -101,7 +104,10 @@ class Senders:
         if self._express:
             return True
         is_ready = self._without_backlog or self._ordinary or (self._unconnected and self._handshakes.has_room())
-        return bool(is_ready) and self._recent_requests.has_room()
+        return bool(is_ready) and self._has_room()
+
+    def _has_room(self) -> bool:
+        return self._instant_requests.has_room() and self._recent_requests.has_room()
 
     def _wake_one(self) -> None:
         if not self._has_request_to_start():
@@ -174,13 +180,17 @@ class Senders:
     def _send_and_report(
         self, request: Request, origin: Origin | None, on_connected: Callable[[], None] | None = None
     ) -> None:
-        self._recent_requests.start(
-            _DISTANT_REQUEST_SECONDS if request.slot.destination.is_distant else _REQUEST_SECONDS
-        )
+        destination = request.slot.destination
+        self._recent_requests.start(_DISTANT_REQUEST_SECONDS if destination.is_distant else _REQUEST_SECONDS)
+        if destination.is_instant:
+            self._instant_requests.start(_INSTANT_REQUEST_SECONDS)
         if not self._is_waking:
             self._wake_one()
-        result = self._send(request, on_connected)
+        destination.sending.add(request.claim.delivery)
+        result = self._send(request, on_connected) if len(destination.sending) <= WIDEST_WINDOW else Release()
+        destination.sending.discard(request.claim.delivery)
         self._recent_requests.end()
+        self._instant_requests.end()
         if origin and isinstance(result, Sent) and result.result.status:
             self._try_again(self._busy_hosts.note_answer(origin))
         self._on_done(request, result)
@@ -194,7 +204,7 @@ class Senders:
         with suppress(IndexError):  # another thread was quicker
             if self._express:
                 return self._express.popleft()
-        if not self._recent_requests.has_room():
+        if not self._has_room():
             return None
         with suppress(IndexError):
             if self._without_backlog:
