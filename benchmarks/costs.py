@@ -6,7 +6,7 @@ from datetime import timedelta
 from benchmarks import traffic
 from benchmarks.nginx import FIRST_TIMED_NUMBER
 from benchmarks.traffic import OUTBOX
-from relay.delivery import clock
+from relay.delivery import clock, sql
 from relay.delivery.models import Attempt, Delivery, Lane, Queued
 from relay.delivery.queue import enqueue
 from relay.delivery.queue.enqueue import NewDelivery
@@ -16,10 +16,20 @@ from tests.support.waiting import wait_until
 IDLE_SECONDS = 10
 
 
-def idle(bench, waiting=0):
-    """Counts the database's work in a second, while this many destinations wait for a retry."""
+def idle(bench, waiting=0, parked=0):
+    """Counts the database's work in a second, while this many destinations wait for a retry.
+
+    With `parked`, that many deliveries wait behind the first of them.
+    """
     enqueue.enqueue([NewDelivery(f"line:{bot}", CALLBACKS, bot, "message", b"{}") for bot in range(1, waiting + 1)])
     Queued.objects.update(lane=Lane.RETRY, attempts=1, claims=1, due_at=clock.now() + timedelta(hours=1))
+    if parked:
+        first = Queued.objects.earliest("pk").pk
+        sql.execute(
+            "INSERT INTO relay_queue (delivery_id, destination, source, lane, queued_at, key_digest, behind)"
+            f" SELECT 1000 + seq, 'endpoint:1', 'events', 0, UTC_TIMESTAMP(), 1, IF(seq = 1, {first}, 999 + seq)"
+            f" FROM seq_1_to_{parked}"
+        )
     bench.start()
     time.sleep(2)
     statements, rows = bench.statements(), bench.rows_read()

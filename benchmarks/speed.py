@@ -19,7 +19,7 @@ RATIOS = [
     *((name, "rate", "line", "rate") for name in ("slow", "two-workers", "5000-bots", "deep")),
     ("1000-names", "rate", "bare-1000-names", "rate"),
     ("eight-workers", "statements_per_1000", "line", "statements_per_1000"),
-    ("20000-waiting", "rows_read", "20-waiting", "rows_read"),
+    *((name, "rows_read", "20-waiting", "rows_read") for name in ("20000-waiting", "million-parked")),
     *((name, "p95_ms", "quiet", "p95_ms") for name in ("5000-hanging", "2500-slow", "100-resetting")),
     *((name, "p95_ms", "quiet-outbox", "p95_ms") for name in ("3000-dead", "5000-reported", "fan-out", "rate-limit")),
     *((name, "max_ms", "quiet", "p95_ms") for name in ("burst-line", "burst-tags", "burst-friend-info")),
@@ -67,6 +67,7 @@ def single_scenarios():
         "burst-outbox": partial(delays.burst, source=traffic.OUTBOX),
         "20-waiting": partial(costs.idle, waiting=20),
         "20000-waiting": partial(costs.idle, waiting=20_000),
+        "million-parked": partial(costs.idle, waiting=20, parked=1_000_000),
         "large-bodies": costs.large_bodies,
         "rate-limit": costs.rate_limit,
     }

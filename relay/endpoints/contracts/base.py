@@ -2,7 +2,7 @@
 
 import base64
 import hmac
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from numbers import Real
@@ -80,6 +80,8 @@ class Contract:
     signs_with_api_key: bool = False
     shows_secret_once: bool = False
     """A customer sees the secret only when it is made or rolled."""
+    visible_keys: Collection[str] | None = None
+    """The only keys of the data that a customer may filter on, if the body leaves others out."""
     secret_is_base64: bool = False
     """The signing key is the secret's base64, decoded, so an imported secret must have that form."""
     sends_event_id: bool = False

@@ -70,6 +70,7 @@ ZGATEWAY = Contract(
     policy=Policy(timedelta(seconds=30), waits(seconds=[1, 5, 30], minutes=[2, 10])),
     signs_with_api_key=True,
     shows_secret_once=True,
+    visible_keys=("message_id", "client_req_id", "from", "to", "status", "delivered_at", "tracking_id"),
     default_types=("message.delivered",),
     catalogue={
         "message.delivered": gettext_noop("A message reached its recipient."),

@@ -16,7 +16,7 @@ from relay.endpoints.services import history, paging
 from relay.endpoints.services.callers import Caller, EndpointName, find_key
 from relay.endpoints.services.paging import Cursor, Page
 from relay.endpoints.services.permissions import Operation
-from relay.endpoints.subscriptions import custom_headers, registry, signing_secrets, switches
+from relay.endpoints.subscriptions import custom_headers, filters, registry, signing_secrets, switches
 from relay.endpoints.subscriptions.registry import Created
 from relay.transport import mask
 
@@ -69,6 +69,7 @@ def create(
     key = find_key(api_key) if api_key else caller.key
     if api_key and not (key and account and key.account_id == account.pk):
         raise Invalid("api_key", _("This is not one of your active API keys."))
+    _require_visible_filter(caller, given.get("filter"))
     created = registry.create(
         account,
         given,
@@ -94,6 +95,7 @@ def change(caller: Caller, name: EndpointName, given: Mapping[str, Any], *, rese
         caller.authorize(Operation.CHANGE_URL)
     if "filter" in given and caller.operator:
         caller.authorize(Operation.READ_BODIES)  # which events a filter lets through spells out their data
+    _require_visible_filter(caller, given.get("filter"), stored=endpoint.filter_json)
     before = copy(endpoint)
     registry.update(endpoint, given, by=_off_reason(caller))
     history.record_change(caller, before, endpoint, given)
@@ -145,3 +147,15 @@ def _off_reason(caller: Caller) -> str:
     if caller.operator:
         return switches.BY_OPERATOR
     return switches.BY_PORTAL if caller.front_end == "portal" else switches.BY_API
+
+
+def _require_visible_filter(caller: Caller, given: Any, stored: str = "") -> None:
+    """Refuses a customer's new condition on data that their contract leaves out. Its matches would spell that out."""
+    if not given or not caller.is_customer:
+        return
+    if (visible := contracts.named(caller.own_account.contract).visible_keys) is None:
+        return
+    for condition in filters.load(filters.clean(given)):
+        if condition.path[0] not in visible and condition not in filters.load(stored):
+            problem = _("A filter can use only the fields that you are sent: %(fields)s")
+            raise Invalid("filter", problem % {"fields": ", ".join(visible)})

@@ -39,6 +39,16 @@ def test_a_customer_reads_an_event_only_as_its_contract_sends_it(app):
     assert api.ids(f"{path}/msg", "payload") == [{}, CHAT]
 
 
+def test_a_customer_cannot_filter_on_what_its_contract_leaves_out(app):
+    gateway = app.customer("zgateway")
+    hook = gateway.register(filter={"to": "+81"})
+    probe = {"filter": {"cost.amount": {"min": 5}}}
+    assert "tracking_id" in gateway.expect(400, "PATCH", hook.path, probe)["error"]["message"]
+    gateway.another_key().expect(400, "POST", "/v1/webhooks", {"url": app.receiver.url(), **probe})
+    Endpoint.objects.update(filter_json='{"cost.amount":{"min":5}}')
+    assert hook.patch(**probe)["filter"] == probe["filter"]
+
+
 def test_a_secret_that_is_shown_once_is_not_given_to_the_customer_again(app):
     customer = app.customer("hills")
     hook = customer.register(events=["release.live"])
