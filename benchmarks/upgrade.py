@@ -1,6 +1,6 @@
 """Publishes through an upgrade as docs/upgrading.md makes it, and says how long calls waited and how many failed.
 
-    python -m benchmarks.upgrade PATH_TO_A_CHECKOUT_OF_THE_LAST_RELEASE [--events 100000]
+    python -m benchmarks.upgrade PATH_TO_A_CHECKOUT_OF_THE_LAST_RELEASE [--events N]
 
 This script holds the port, as systemd's socket unit does.
 """
@@ -58,9 +58,28 @@ def upgrade(web, port):
     return web, time.monotonic() - started
 
 
+def copy_history(server, copies):
+    """Stores the first thousand events again and again, with their deliveries, bodies and attempts, under new ids."""
+    for table in ("relay_event", "relay_delivery", "relay_body", "relay_attempt"):
+        names = [name for name, *_ in server.run(f"SHOW COLUMNS FROM relay.{table}")]
+        new = {name: f"{name} + seq * 2000" for name in ("id", "delivery_id", "reference")}
+        new["uuid"] = "CONCAT(LPAD(HEX(seq), 8, '0'), SUBSTR(uuid, 9))"
+        values = ", ".join(new.get(name, f"`{name}`") for name in names)
+        server.run(
+            "USE relay", f"INSERT INTO {table} SELECT {values} FROM seq_0_to_{copies} STRAIGHT_JOIN {table} WHERE seq"
+        )
+
+
 def main(old, events):
     with (
-        closing(Site(find_mariadb(), RELAY_CHANNELS="", ALLOWED_HOSTS="127.0.0.1")) as site,
+        closing(
+            Site(
+                find_mariadb(),
+                server_options=["--innodb-buffer-pool-size=2G"],
+                RELAY_CHANNELS="",
+                ALLOWED_HOSTS="127.0.0.1",
+            )
+        ) as site,
         closing(Receiver(site.authority)) as receiver,
         socket.create_server(("127.0.0.1", 0), backlog=4096) as port,
         ThreadPoolExecutor(1300) as threads,
@@ -73,9 +92,9 @@ def main(old, events):
         web = start_web(old, port)
         try:
             assert post(port, "/v1/webhooks", account["api_key"], {"url": receiver.url()})[0]
-            for _ in range(events // 1000):
-                assert post(port, "/v1/events/batch", key["api_key"], {"events": [event] * 1000})[0]
+            assert post(port, "/v1/events/batch", key["api_key"], {"events": [event] * 1000})[0]
             manage(old, "relay_worker", "--drain")
+            copy_history(site.server, events // 1000 - 1)
             upgrading, calls = threads.submit(upgrade, web, port), []
             while not upgrading.done():
                 calls.append(threads.submit(post, port, "/v1/events", key["api_key"], event))
@@ -93,6 +112,6 @@ def main(old, events):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("old")
-    parser.add_argument("--events", type=int, default=100_000)
+    parser.add_argument("--events", type=int, default=1_000_000)
     options = parser.parse_args()
     main(options.old, options.events)

@@ -27,6 +27,7 @@ REPEATED = {
         "tests/settings/test_mail.py",
         "tests/release/",
         "tests/console/test_overview.py",
+        "tests/delivery/queue/",
         "tests/endpoints/contracts/test_wire.py",
         "tests/endpoints/formats/",
         "tests/endpoints/platform_api/test_lists.py",

@@ -23,7 +23,7 @@ from tests.support.host import Host
 from tests.support.killed_migrate import migrate_with_kills
 from tests.support.site import SECRET
 
-pytestmark = [pytest.mark.e2e, pytest.mark.mysql]
+pytestmark = [pytest.mark.e2e, pytest.mark.mysql, pytest.mark.own_database]
 
 DATABASE = "upgraded"
 # `migrate` rewrites or removes these tables and columns. What they stand for is checked by using it.

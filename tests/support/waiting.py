@@ -1,5 +1,10 @@
+import random
 import socket
 import time
+from contextlib import suppress
+from itertools import cycle
+
+_PORTS = cycle(random.SystemRandom().sample(range(10_000, 32_000), 22_000))
 
 
 def wait_until(condition, seconds=30, every=0.03):
@@ -13,6 +18,9 @@ def wait_until(condition, seconds=30, every=0.03):
 
 
 def unused_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Returns a port that this process has not been given yet, below those that outgoing connections take."""
+    while True:
+        port = next(_PORTS)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port

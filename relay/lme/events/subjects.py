@@ -16,6 +16,10 @@ def key(table: int, friend: int, item: int) -> int:
     return ((friend & _FRIEND_MASK) << _ITEM_BITS | item & _ITEM_MASK) << 2 | table
 
 
+def friend_of(subject_key: int) -> int:
+    return subject_key >> _ITEM_BITS + 2
+
+
 def key_set(table: int, subject_keys: Iterable[int]) -> set[int]:
     """Returns the keys of a request. With `RELAY_LME_ORDERED`, its table's number is one of them."""
     return {*subject_keys, table} if settings.RELAY_LME_ORDERED else set(subject_keys)

@@ -1,6 +1,7 @@
 """Shares one bot's channel 2 rows out among requests.
 
-Rows go together only if they wait for the same request, or for none. So no event waits for another subject's.
+Rows go together only if they wait for the same request, or for none. So no event waits for another friend's.
+A row counts as waiting if any event of its friend is queued. By subject, a busy bot would get four times the requests.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 
 from relay.delivery.queue.batches import QueuedBatch
-from relay.lme.events import payload
+from relay.lme.events import payload, subjects
 from relay.lme.host.tables import Row
 
 
@@ -29,25 +30,25 @@ class Batch:
 
 def share_out(rows: Sequence[Row], queued: Sequence[QueuedBatch]) -> list[Batch]:
     """Returns the batches that gain rows, in the order in which to queue them. Both arguments are oldest first."""
-    last_with_key: dict[int, Batch] = {}
+    last_with_friend: dict[int, Batch] = {}
     open_behind: dict[Batch | None, Batch] = {}  # the batch for rows that wait for this one, or for none
     batches: list[Batch] = []
     one_line = settings.RELAY_LME_ORDERED
     position: dict[Batch | None, int] = {None: -1}
     for each in queued:
         batch = Batch(each, items=each.items or 0, size=each.size, is_open=each.items is not None)
-        key_set = [0] if one_line else each.key_set
+        friends = {0} if one_line else set(map(subjects.friend_of, each.key_set))
         if batch.is_open:
-            ahead = max(set(map(last_with_key.get, key_set)), key=position.__getitem__)
+            ahead = max(set(map(last_with_friend.get, friends)), key=position.__getitem__)
             open_behind[ahead] = batch
-        last_with_key.update(dict.fromkeys(key_set, batch))
+        last_with_friend.update(dict.fromkeys(friends, batch))
         position[batch] = len(batches)
         batches.append(batch)
 
     largest = payload.largest_body()
     for row in rows:
-        key, size = 0 if one_line else row.key, len(row.content) + 1
-        ahead = last_with_key.get(key)
+        friend, size = 0 if one_line else subjects.friend_of(row.key), len(row.content) + 1
+        ahead = last_with_friend.get(friend)
         if ahead and _has_room(ahead, size, largest):
             batch = ahead
         elif (behind := open_behind.get(ahead)) and _has_room(behind, size, largest):
@@ -59,7 +60,7 @@ def share_out(rows: Sequence[Row], queued: Sequence[QueuedBatch]) -> list[Batch]
         batch.items += 1
         batch.size += size
         batch.is_open = batch.items < payload.MOST_PER_REQUEST
-        last_with_key[key] = batch
+        last_with_friend[friend] = batch
     return [batch for batch in batches if batch.rows]
 
 

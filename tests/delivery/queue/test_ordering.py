@@ -267,7 +267,7 @@ def test_a_burst_keeps_each_subjects_order_in_few_requests(host, receiver, engin
     engine.run()
     sent = [(each["field_id"], each["value"]) for request in receiver.requests for each in request.json["events"]]
     assert sorted(sent, key=lambda row: row[0]) == sorted(rows, key=lambda row: row[0])
-    assert len(receiver.requests) <= (4 if subjects == 1 else 8)
+    assert len(receiver.requests) <= 4
 
 
 def test_a_row_that_commits_after_a_newer_one_does_not_undo_it(host, receiver, engine):
