@@ -1,6 +1,7 @@
 """Compares what the receiver got with the host's tables. It reads none of the relay's own."""
 
 from collections import Counter, defaultdict
+from types import SimpleNamespace
 
 from tests.soak import copies
 from tests.soak.traffic import DEAD, OFF
@@ -12,6 +13,7 @@ _NUMBER = {
     TAGS: "tag_id",
     FRIEND_INFO: "friend_information_setting_id",
 }
+_SETTLE_SECONDS = 2
 _OWN_BOTS = f"WHERE bot_id < {copies.BOTS[0]}"
 _EVENT_TYPE = {CALLBACKS: "message", TAGS: "tag", FRIEND_INFO: "friend_info"}
 
@@ -45,6 +47,9 @@ def audit(host, requests, is_forgotten):
     timed_out = {error[:4] for error in host.errors() if error[4] == "TIMEOUT"} & unseen_keys
     failed |= timed_out
     excused = {row for row in unseen_keys if any(_may_carry(first, row) for first in timed_out)}
+    # A failover can lose the record of a failure that has its error row. That request is tried again, and may arrive.
+    near_a_loss = [r for r in requests if is_forgotten(r) or is_forgotten(SimpleNamespace(at=r.at + _SETTLE_SECONDS))]
+    failed |= errors.keys() & {key[carried[request.delivery_id][0]] for request in near_a_loss}
     wanted = [n for n in key if key[n][0] not in OFF]
     counts = {"source rows": len(key), "requests": len(requests), "deliveries": len(carried), "failed": len(failed)}
     return counts | {"rows that timed out before they arrived": len(excused)}, {
