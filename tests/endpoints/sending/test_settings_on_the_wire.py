@@ -22,7 +22,7 @@ TYPES = {
     "tonetify": "channel.closed",
     "zgateway": "message.delivered",
 }
-DATA = {"channel": "c1", "message_id": "m-1", "total": 100}
+DATA = {"channel": "c1", "message_id": "m-1", "to": 100}
 
 
 def verify(contract, request, secret):
@@ -43,13 +43,13 @@ def test_the_settings_work_under_every_contract(app, receiver, engine, contract)
         secret=SECRET,
         events=[event_type.partition(".")[0] + ".*"],
         channels=["eu"],
-        filter={"total": {"min": 100}},
+        filter={"to": {"min": 100}},
         headers={"authorization": "Bearer hush", "accept": "text/plain", "X-Team": "{id}"},
         throttle_rate=50,
         ordered=True,
     )
     app.publish(customer, event_type, DATA, channels=["us"])
-    app.publish(customer, event_type, DATA | {"total": 99}, channels=["eu"])
+    app.publish(customer, event_type, DATA | {"to": 99}, channels=["eu"])
     app.publish(customer, event_type, DATA, channels=["eu"])
     engine.run()
     (request,) = receiver.requests
