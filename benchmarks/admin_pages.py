@@ -88,10 +88,10 @@ def filling(rows: int) -> Iterator[str]:
     )
     yield f"USE {own}"
     yield (
-        "INSERT INTO relay_delivery (id, uuid, destination, source, reference, event_type, items, lane, write_back,"
+        "INSERT INTO relay_delivery (id, uuid, destination, source, reference, event_type, items, write_back,"
         " state, cause, detail, attempts, replays, created_at, finished_at)"
         " SELECT seq, CONCAT('00000000-0000-7000-8000-', LPAD(seq, 12, '0')), CONCAT(IF(tag, 'lme:', 'line:'), bot),"
-        " IF(tag, 'tag_history', 'callback_event'), seq, IF(tag, 'tag', 'message'), 1, 0, 1, state,"
+        " IF(tag, 'tag_history', 'callback_event'), seq, IF(tag, 'tag', 'message'), 1, 1, state,"
         " IF(state = 'failed', IF(seq % 2, 'timeout', 'unavailable'), ''), '', 1, 0, at,"
         f" IF(state = 'pending', NULL, at) FROM {drawn}"
     )
