@@ -103,14 +103,10 @@ class DeliveryQuery:
     def _search_finished(self, window: int | None) -> Search:
         rows = using_index(Delivery, "delivery_destination_state") if self.destinations else Delivery.objects.all()
         finished = rows.filter(self._finish_times(), finished_at__gt=EPOCH)
-        unindexed = non_empty(source=self.source) & self._of_event()
-        if self.cause and not self.destinations:
-            of_cause = finished.filter(cause=self.cause)
-            return Search([of_cause], "finished_at", unindexed & non_empty(state=self.state), window)
         ranges = [
             finished.filter(each, state) for each in self._destination_ranges() or [Q()] for state in self._states()
         ]
-        return Search(ranges, "finished_at", unindexed & non_empty(cause=self.cause), window)
+        return Search(ranges, "finished_at", non_empty(source=self.source, cause=self.cause) & self._of_event(), window)
 
     def _of_event(self) -> Q:
         return non_empty(event_type=self.event_type, ordering_key=self.ordering_key)
@@ -118,7 +114,7 @@ class DeliveryQuery:
     def _states(self) -> list[Q]:
         """Returns a condition for each range. While it is replayed, a delivery stays among those of its old state."""
         if not self.state:
-            return [Q(state=state) for state in _FINISHED]
+            return [Q(state=state) for state in _FINISHED if not (self.cause and state == State.DELIVERED)]
         return [Q(state=self.state), Q(state=State.PENDING, queued__replay_of=self.state)]
 
     def _finish_times(self) -> Q:

@@ -38,7 +38,10 @@ def audit(host, requests, is_forgotten):
         if getattr(request, "was_accepted", False) and request.delivery_id not in applied_ids:
             applied_ids.add(request.delivery_id)
             applied.update(numbers)
-    failed = {key[numbers[0]] for numbers in carried.values() if flag[numbers[0]] == FAILED}
+    # The rows of a request that the database forgot are packed anew, and the new request is the one that fails.
+    last_id_of = {n: delivery_id for delivery_id, numbers in carried.items() for n in numbers}
+    firsts = [numbers[0] for delivery_id, numbers in carried.items() if last_id_of[numbers[0]] == delivery_id]
+    failed = {key[n] for n in firsts if flag[n] == FAILED}
     errors = Counter(error[:4] for error in host.errors() if error[0] not in copies.BOTS)
     by_counter = Counter(error[:2] for error in errors)
     counters = {1: "consecutive_failure_count", 2: "notify_consecutive_failure_count"}

@@ -64,6 +64,10 @@ class Migration(migrations.Migration):
             model_name="queued",
             name="queue_order",
         ),
+        migrations.RemoveIndex(
+            model_name="delivery",
+            name="delivery_cause",
+        ),
         migrations.RemoveField(
             model_name="delivery",
             name="lane",

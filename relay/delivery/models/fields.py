@@ -20,7 +20,7 @@ class ReasonField(_CharField):
         return value and reasons.dumps(value, self.max_length or 0)
 
     def from_db_value(self, value: str | None, *args: object) -> str | None:
-        return value and reasons.loads(value)
+        return value and reasons.loads(value.rstrip(" "))
 
     def deconstruct(self) -> Any:
         """Stands in migrations as the `CharField` that its column is."""

@@ -35,6 +35,7 @@ class Delivery(models.Model):
     attempts = models.PositiveIntegerField(default=0)
     replays = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField()
+    # A first attempt that succeeds leaves this NULL, since it ends at `finished_at`.
     attempted_at = models.DateTimeField(null=True, blank=True, help_text="The end of the latest attempt.")
     finished_at = models.DateTimeField(null=True, blank=True)
     only_attempt_ms = models.IntegerField(
@@ -61,8 +62,6 @@ class Delivery(models.Model):
             models.Index(
                 fields=["destination", "state", "finished_at", "id", "cause"], name="delivery_destination_state"
             ),
-            # The same for one cause.
-            models.Index(fields=["cause", "finished_at"], name="delivery_cause"),
             # From an error row or an event to its deliveries.
             models.Index(fields=["source", "reference"], name="delivery_reference"),
         )

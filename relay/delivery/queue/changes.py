@@ -192,8 +192,8 @@ class Changes:
     def _save_first_successes(self) -> None:
         for (source, status, ended), ids in self._first_successes.items():
             self._stats.delivered_at_first_attempt(source, ended, len(ids))
-            times = dict.fromkeys(("attempted_at", "finished_at"), sql.stamp(ended))
-            self._deliveries.update(ids, {"state": _DELIVERED, "http_status": status, **times}, {"attempts": 1})
+            result = {"state": _DELIVERED, "http_status": status, "detail": "", "finished_at": sql.stamp(ended)}
+            self._deliveries.update(ids, result, {"attempts": 1})
 
     def _leave_queue(self) -> None:
         ended = [ending.claim.delivery for ending in self.endings]

@@ -26,6 +26,8 @@ _QUEUE_COLUMNS = (
     " key_digest, key_set"
 )
 _SHARED_PER_STATEMENT = 200
+# A new delivery's `detail` keeps room for its result. Rows that grow would split their pages in halves.
+_ROOM_FOR_RESULT = " " * 14
 
 
 class NewDelivery(NamedTuple):
@@ -118,7 +120,7 @@ def _delivery_row(uuid: str, new: NewDelivery, created_at: str) -> tuple[Any, ..
         new.write_back,
         str(state),
         str(new.cause),
-        reasons.dumps(new.detail, DETAIL_LENGTH),
+        reasons.dumps(new.detail, DETAIL_LENGTH) if new.cause else _ROOM_FOR_RESULT,
         0,
         0,
         created_at,

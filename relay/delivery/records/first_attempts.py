@@ -11,14 +11,14 @@ from relay.delivery.models import Attempt, Delivery
 
 def kept_in(delivery: Delivery) -> Attempt | None:
     """Returns the attempt that the delivery's row holds, as an unsaved object."""
-    if delivery.only_attempt_ms is None or delivery.attempted_at is None:
+    if delivery.only_attempt_ms is None or delivery.finished_at is None:
         return None
     return Attempt(
         delivery=delivery,
         destination=delivery.destination,
         number=1,
         manual=False,
-        started_at=delivery.attempted_at - timedelta(milliseconds=delivery.only_attempt_ms),
+        started_at=delivery.finished_at - timedelta(milliseconds=delivery.only_attempt_ms),
         milliseconds=delivery.only_attempt_ms,
         http_status=delivery.http_status,
     )

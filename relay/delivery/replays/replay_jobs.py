@@ -47,13 +47,7 @@ class Failures:
 
     def by_cause(self) -> dict[str, int]:
         """Counts them by cause, the commonest first."""
-        if self.destinations or self.source:
-            return dict(_count_causes(self.deliveries()).most_common())
-        # Nearly all that ended with a cause have failed, and the index on causes counts those without reading a row.
-        ended = Delivery.objects.filter(finished_at__gte=self.since, finished_at__lt=self.until)
-        with_cause = _count_causes(ended.filter(cause__in=[self.cause] if self.cause else Cause.values))
-        others = ended.filter(state__in=[State.PENDING, State.SKIPPED, State.CANCELLED])
-        return dict((with_cause - _count_causes(others)).most_common())
+        return dict(_count_causes(self.deliveries()).most_common())
 
 
 @dataclass(frozen=True)

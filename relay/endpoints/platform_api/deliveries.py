@@ -148,7 +148,8 @@ def send_example(request: Request, endpoint: ids.EndpointInPath, body: ExampleIn
 
     def send() -> Reply:
         sent = sends.example(caller, endpoint, body.event_type, index=body.example_index or 0, payload=body.payload)
-        return Reply(200, sent.delivery.event_id, caller.own_account.pk)
+        assert sent.event
+        return Reply(200, sent.event.uuid, caller.own_account.pk)
 
     # Only the id is stored for a repeat, so that deleting the content leaves no copy of it.
     event = events.get(caller, router.run_once(request, send).content, Operation.SEND_TEST)

@@ -8,6 +8,7 @@ from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
 from relay.delivery.integration.channel import Unbuildable, destination_name
 from relay.delivery.queue.enqueue import NewDelivery, enqueue
+from relay.endpoints import contracts
 from relay.endpoints.contracts import Event
 from relay.endpoints.formats import raw_payloads
 from relay.endpoints.models import CHANNEL, SOURCE, Endpoint
@@ -158,11 +159,17 @@ def _deliveries(addressed: Addressed, key: int) -> Iterator[NewDelivery]:
             body=content,
             cause=cause,
             detail=detail,
-            event_id=event.id,
+            event_id=event.id if _may_send_event_id(target.contract) else "",
             content_type=content_type,
             ordering_key=addressed.details.ordering_key,
             body_of=stored.key if stored and stored.content == content else None,
         )
+
+
+def _may_send_event_id(contract_name: str) -> bool:
+    """Only then does a delivery keep a copy of the id. A contract that is missing now may be back for a replay."""
+    contract = contracts.installed().get(contract_name)
+    return not contract or contract.sends_event_id
 
 
 def _body_or_reason(target: Target, addressed: Addressed) -> Body | Unbuildable:

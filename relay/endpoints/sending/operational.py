@@ -84,7 +84,7 @@ def report_attempts(outcomes: Sequence[Outcome]) -> None:
     notifications = [
         about_endpoint(what, endpoints[outcome.destination], **details[outcome.delivery])._replace(subject="")
         for what, outcome in notable
-        if outcome.destination in endpoints
+        if outcome.destination in endpoints and outcome.delivery in details
     ]
     publish(notifications, listeners)
 
@@ -101,20 +101,20 @@ def _type_of(outcome: Outcome) -> OperationalType | None:
 
 def _attempt_details(delivery_ids: Collection[int]) -> dict[int, dict[str, Any]]:
     """Returns each delivery's message and latest attempt, as the events name them."""
-    deliveries = Delivery.objects.only("reference", "event_id").in_bulk(delivery_ids)
-    events = PublishedEvent.objects.filter(pk__in=[delivery.reference for delivery in deliveries.values()])
-    uids = dict(events.values_list("pk", "uid"))
+    event_of = dict(Delivery.objects.filter(pk__in=delivery_ids).values_list("pk", "reference"))
+    events = PublishedEvent.objects.only("uuid", "uid").in_bulk(event_of.values())
     attempts = Attempt.objects.filter(delivery__in=delivery_ids).only("delivery", "started_at", "http_status")
     latest = {attempt.delivery_id: attempt for attempt in attempts.order_by("pk")}
     return {
         pk: {
-            "msgId": delivery.event_id,
-            "msgEventId": uids.get(delivery.reference),
+            "msgId": events[key].uuid,
+            "msgEventId": events[key].uid,
             "lastAttempt": {
                 "id": f"atmpt_{latest[pk].pk}",
                 "responseStatusCode": latest[pk].http_status or 0,
                 "timestamp": iso(latest[pk].started_at),
             },
         }
-        for pk, delivery in deliveries.items()
+        for pk, key in event_of.items()
+        if key in events
     }

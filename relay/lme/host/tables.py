@@ -41,7 +41,7 @@ class Row(NamedTuple):
     key: int = 0
     """The ordering key of its subject."""
     created_at: str | None = None
-    """On the host's wall clock. Only channel 1 reads it."""
+    """On the host's wall clock."""
 
 
 class SourceTable(ABC):
@@ -197,7 +197,7 @@ class History(SourceTable):
         friends = self._friends({values[2] for values in found if values[2] is not None})
         rows = []
         for values in found:
-            pk, bot, friend, _, action, item = values[:6]
+            pk, bot, friend, created, action, item = values[:6]
             fingerprint = _fingerprint(repr(values[1:7]).encode())
             try:
                 content = self._event(friends[friend], *values[4:])
@@ -206,7 +206,7 @@ class History(SourceTable):
             else:
                 overwrites = None if action in self.relative_codes else item
                 key = subjects.key(self.number, friend, item)
-                rows.append(Row(pk, bot, fingerprint, self.event_type, content, "", friend, overwrites, key))
+                rows.append(Row(pk, bot, fingerprint, self.event_type, content, "", friend, overwrites, key, created))
         return rows
 
     def verify(self) -> None:

@@ -142,7 +142,6 @@ class Packer:
 
     def _delivery(self, rows: Sequence[Row], is_late: bool, ids_in_use: Collection[str]) -> NewDelivery:
         first = rows[0]
-        uuid = "" if self._packs_rows else delivery_ids.of_row(first)
         is_packed = self._packs_rows and not first.problem
         return NewDelivery(
             destination_name(self._channel, first.bot),
@@ -157,8 +156,15 @@ class Packer:
             key_set=self._key_set(rows) if is_packed else (),
             is_open=is_packed and not is_late,
             skip_superseded=is_late,
-            uuid="" if uuid in ids_in_use else uuid,
+            uuid=self._uuid(first, is_late, ids_in_use),
         )
+
+    def _uuid(self, first: Row, is_late: bool, ids_in_use: Collection[str]) -> str:
+        """Returns a request's id, or nothing if any new one will do."""
+        if self._packs_rows:
+            return delivery_ids.of_late_request(first) if is_late else ""
+        uuid = delivery_ids.of_row(first)
+        return "" if uuid in ids_in_use else uuid
 
 
 def lock_bots(table: SourceTable, bots: Iterable[int]) -> None:

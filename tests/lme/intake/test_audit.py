@@ -178,6 +178,20 @@ def test_a_table_with_no_flag_keeps_its_ids_and_its_one_error_row(host, receiver
     assert (len(host.errors()), host.setting(1, COUNTER)) == (2, 2)
 
 
+def test_a_lost_request_of_channel_2_gets_no_second_error_row(host, receiver, engine, clock):
+    engine.run()
+    restore = back_up()
+    receiver.default = 500
+    host.add_tags(1, [7, 8])
+    engine.run()
+    restore()
+    host.sql(f"UPDATE {TAGS} SET status_sync = {TAKEN}")  # the loss came between the error row and the flags
+    clock.advance(minutes=1)
+    engine.run()
+    assert len({each.delivery_id for each in receiver.requests}) == 2
+    assert (len(host.errors()), host.setting(1, f"notify_{COUNTER}"), host.flags(TAGS)) == (1, 1, [FAILED] * 2)
+
+
 def test_a_taken_row_that_is_older_than_our_records_is_left_to_an_operator(host, receiver, engine):
     host.add_callbacks(1, status_sync=TAKEN, created_at=ago(days=90))
     host.add_callbacks(1, status_sync=FAILED, created_at=ago(days=90))
