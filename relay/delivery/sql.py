@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection, connections
 from django.db.transaction import atomic
+from binascii import hexlify
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -78,7 +79,7 @@ def _literals(column: Sequence[Any], driver: Any) -> list[bytes]:
     if types == {int}:
         return [b"%d" % value for value in column]
     if types == {bytes}:
-        return [b"_binary" + literal for literal in map(driver.string_literal, column)]
+        return [b"X'%b'" % hexlify(value) for value in column]  # escaping takes ten times as long
     escape = (lambda text: driver.string_literal(text.encode())) if types == {str} else driver.literal
     literal_of = {value: escape(value) for value in set(column)}
     return list(map(literal_of.__getitem__, column))

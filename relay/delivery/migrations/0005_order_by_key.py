@@ -117,7 +117,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="queued",
-            index=models.Index(fields=["behind"], name="queue_behind"),
+            index=models.Index(fields=["held_since", "behind"], name="queue_blocked"),
+        ),
+        migrations.RemoveIndex(
+            model_name="queued",
+            name="queue_held",
         ),
         migrations.AddField(
             model_name="delivery",

@@ -58,14 +58,12 @@ class Queued(models.Model):
             # The delivery before a given one, of its destination or key. The primary key is each index's last column.
             models.Index(fields=["destination"], name="queue_order"),
             models.Index(fields=["key_digest"], name="queue_key"),
-            # What is parked behind a delivery.
-            models.Index(fields=["behind"], name="queue_behind"),
             # The first few that are due in a lane, and which lanes of a deep queue have any (a loose index scan).
             models.Index(fields=["destination", "lane", "due_at"], name="queue_due"),
             # A source's backlog and its oldest delivery.
             models.Index(fields=["source", "queued_at"], name="queue_source"),
-            # What is held.
-            models.Index(fields=["held_since"], name="queue_held"),
+            # What is held, and what is parked behind a delivery. Nothing is both.
+            models.Index(fields=["held_since", "behind"], name="queue_blocked"),
         )
 
     @property

@@ -60,8 +60,8 @@ def park_blocked(
 def wake_followers(ended: Collection[int]) -> None:
     """Makes due what is parked behind these deliveries. Call it in the transaction that takes them off the queue."""
     followers = sql.select(
-        f"SELECT delivery_id, destination, lane FROM {sql.by_index('relay_queue', 'queue_behind')}"
-        f" WHERE behind IN ({sql.numbers(ended)})"
+        f"SELECT delivery_id, destination, lane FROM {sql.by_index('relay_queue', 'queue_blocked')}"
+        f" WHERE held_since IS NULL AND behind IN ({sql.numbers(ended)})"
     )
     _wake(followers)
 

@@ -141,7 +141,8 @@ class Process:
         for stage, wakeup in enumerate(self._write_back_wakeups[channel.name]):
             job = f"write-back {stage + 1} of {channel.name}"
             step = partial(self._write_back_step, Reporter(channel, stage), channel, stage)
-            self._others.append(loop(job, step, _SLOW_POLL, leases=leases, wakeup=wakeup, shortest_gap=_WRITE_BACK_GAP))
+            gap = timedelta() if stage else _WRITE_BACK_GAP  # a later stage gets its batches from the first
+            self._others.append(loop(job, step, _SLOW_POLL, leases=leases, wakeup=wakeup, shortest_gap=gap))
         for each in channel.jobs:
             # One that is woken runs at once in whichever worker woke it, so it takes no lease.
             job, job_leases = f"{each.name} of {channel.name}", None if each.wakeup else leases

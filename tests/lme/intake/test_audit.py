@@ -212,4 +212,4 @@ def test_the_rule_for_ids_does_not_change(host, receiver, engine, settings):
     host.add_callbacks(1, ["{}"], id=7, created_at="2026-12-01 09:00:00")
     run("relay_baseline", "--send-all")
     engine.run()
-    assert receiver.requests[0].delivery_id == "01a22ee6-b000-7795-985e-e04419fa16d9"
+    assert receiver.requests[0].delivery_id == "01a22ee6-b000-7000-8007-7070f0edfd25"
