@@ -1,5 +1,6 @@
 """Plain SQL for the paths that every delivery takes, where the ORM would cost more than the request does."""
 
+from binascii import hexlify
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
@@ -9,7 +10,6 @@ from typing import Any, ParamSpec, TypeVar
 from django.core.exceptions import ImproperlyConfigured
 from django.db import DEFAULT_DB_ALIAS, DatabaseError, OperationalError, connection, connections
 from django.db.transaction import atomic
-from binascii import hexlify
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from relay.delivery.scheduling.room import Tier
 
 SLOW_SECONDS = 1
 _FORGIVEN_SECONDS = 3
-_INSTANT_SECONDS, _DISTANT_SECONDS = 0.002, 0.02
+_INSTANT_SECONDS = 0.002
 FIRST_WINDOW, WIDEST_WINDOW = 4, 32
 _WIDEST_INSTANT_WINDOW = 128
 """An instant receiver would wait for the next claim most of the time. Senders still start at most WIDEST_WINDOW."""
@@ -48,7 +48,6 @@ class Destination:
     in_flight: int = 0
     next_turn: float = 0
     is_due: bool = False
-    is_background: bool = False
     came_alone: bool = False
     """It has just got new work, and not as one of a crowd."""
     waits_in: Tier | None = None
@@ -63,18 +62,9 @@ class Destination:
         return self.speed is Tier.QUICK and (self.shortest_request or _INSTANT_SECONDS) < _INSTANT_SECONDS
 
     @property
-    def is_distant(self) -> bool:
-        """Whether even its quickest request spent nearly all of its time waiting."""
-        return self.shortest_request is not None and self.shortest_request >= _DISTANT_SECONDS
-
-    @property
     def tier(self) -> Tier:
         """The tier of its next request."""
-        if self.speed is Tier.SLOW:
-            return Tier.SLOW
-        if self.is_background:
-            return Tier.BACKGROUND
-        if self.came_alone:
+        if self.came_alone and self.speed is not Tier.SLOW:
             return Tier.EXPRESS if self.speed is Tier.QUICK else Tier.NEWCOMER
         return self.speed
 

@@ -4,7 +4,7 @@ Room is shared by the time for which requests hold it. Whoever has the fewest in
 its owner waits in proportion to the time that it took. So a slow receiver and a dead one are the same case.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from math import ceil
 
@@ -13,7 +13,6 @@ from relay.delivery.scheduling.priority_queue import PriorityQueue
 from relay.delivery.scheduling.records import (
     FIRST_WINDOW,
     SLOW_SECONDS,
-    WIDEST_WINDOW,
     Answer,
     Destination,
     Grant,
@@ -25,7 +24,6 @@ from relay.delivery.scheduling.room import Room, Tier
 LARGE_BODY = 16 * 1024
 """Only bodies above this size count against the budget for bytes. The limit on requests bounds the smaller ones."""
 _FORGET_SECONDS = 3600
-_AMPLE_ROOM = 256
 
 
 class Scheduler:
@@ -34,8 +32,6 @@ class Scheduler:
     def __init__(self, most_requests: int, most_bytes: int) -> None:
         self._requests, self._bytes = Room(most_requests), Room(most_bytes)
         self._crowd_size = max(most_requests // 16, 4)
-        self._most_for_one_owner = max(most_requests // 2, 2 * WIDEST_WINDOW)
-        self._doubtful_tiers = deque(tier for tier in Tier if tier > Tier.QUICK)
         self._destinations: dict[str, Destination] = {}
         self._owners: dict[Hashable, Owner] = defaultdict(Owner)
         self._waiting: dict[Tier, PriorityQueue[Owner]] = {tier: PriorityQueue() for tier in Tier}
@@ -62,10 +58,10 @@ class Scheduler:
         speed, window = (Tier.SLOW, 1) if slow else (Tier.UNTRIED, FIRST_WINDOW)
         self._destinations[name] = Destination(name, self._owners[owner], speed, window)
 
-    def set_due(self, name: str, *, background: bool = False) -> None:
-        """Notes that a destination has work that is due. `background` means that all of it has low priority."""
+    def set_due(self, name: str) -> None:
+        """Notes that a destination has work that is due."""
         destination = self._destinations[name]
-        destination.is_due, destination.is_background = True, background
+        destination.is_due = True
         self._changed[destination] = None
 
     def note_arrival(self, name: str, now: float, kind: Hashable) -> None:
@@ -95,10 +91,9 @@ class Scheduler:
         grants: dict[str, Grant] = {}
         for tier in (Tier.EXPRESS, Tier.NEWCOMER):
             self._grant_to(tier, self._crowd_size, grants)
-        # These go before quick destinations, which would leave them nothing. They take turns at going first.
+        # These go before quick destinations, which would leave them nothing.
         doubtful = min(most_doubtful, ceil(most / 4) if self._waiting[Tier.QUICK] else most)
-        self._doubtful_tiers.rotate()
-        for tier in self._doubtful_tiers:
+        for tier in (Tier.UNTRIED, Tier.SLOW_FIRST, Tier.SLOW):
             granted = self._grant_to(tier, doubtful, grants)
             most, doubtful = most - granted, doubtful - granted
         self._grant_to(Tier.QUICK, most, grants)
@@ -149,18 +144,13 @@ class Scheduler:
         """Adds to `grants`, takes their room for the moment, and returns how many requests it granted."""
         if not (owners := self._waiting[tier]):
             return 0
-        free = self._requests.free_for(tier)
-        left = total = max(min(limit, free), 0)
+        left = total = max(min(limit, self._requests.free_for(tier)), 0)
         for_each_owner = ceil(total / len(owners))
-        # One query finds several deliveries of a destination as cheaply as one.
-        least = FIRST_WINDOW if tier == Tier.EXPRESS or (tier == Tier.QUICK and free >= _AMPLE_ROOM) else 1
         given = Counter[Owner]()
         while left and owners:
             owner, _ = owners.first()
-            if tier == Tier.UNTRIED and owner.in_flight >= self._most_for_one_owner:
-                break
             queue = owner.waiting[_queue_of(tier)]
-            portion = max((for_each_owner - given[owner]) // len(queue), least)
+            portion = max((for_each_owner - given[owner]) // len(queue), 1)
             destination = queue.pop()
             destination.waits_in, destination.came_alone = None, False
             self._changed[destination] = None

@@ -16,14 +16,12 @@ from relay.delivery.queue.settle import ClaimResult, LocalFault, Release, Sent
 from relay.delivery.scheduling.records import WIDEST_WINDOW, Slot
 from relay.delivery.scheduling.room import Tier
 from relay.delivery.worker.busy_hosts import BusyHosts
-from relay.delivery.worker.pacing import ProcessorLoad, StartLimit
+from relay.delivery.worker.pacing import StartLimit
 from relay.reasons import Reason, gettext_noop
 from relay.transport import Client, Failure
 from relay.transport.urls import Origin
 
-# How long each counts against its limit. A request to a distant receiver needs the processor only while it is written.
-HANDSHAKE_SECONDS, _REQUEST_SECONDS, _DISTANT_REQUEST_SECONDS = 0.04, 0.1, 0.005
-_INSTANT_REQUEST_SECONDS = 0.01
+HANDSHAKE_SECONDS = 0.04
 _IDLE_SECONDS = 30
 _NO_THREADS = "The worker cannot start another thread"
 
@@ -63,12 +61,10 @@ class Senders:
         """Requests that need a new connection, and wait for their turn at a handshake."""
         self._queues = (self._express, self._without_backlog, self._ordinary, self._unconnected)
         self._busy_hosts = BusyHosts[Request]()
-        load = ProcessorLoad()
         # A handshake costs as much processor time as ten requests on a kept connection.
-        self._handshakes = StartLimit(load, most_if_busy=2, most=8)
-        self._recent_requests = StartLimit(load, most_if_busy=8)
+        self._handshakes = StartLimit(most=8, seconds=HANDSHAKE_SECONDS)
         # These threads will be free at once. More of them would only take the interpreter from each other.
-        self._instant_requests = StartLimit(load, most_if_busy=2, most=2)
+        self._instant_requests = StartLimit(most=2, seconds=0.01)
         self._idle_threads: list[threading.Lock] = []
         self._is_waking = False
         self._lacks_threads = False
@@ -104,10 +100,7 @@ class Senders:
         if self._express:
             return True
         is_ready = self._without_backlog or self._ordinary or (self._unconnected and self._handshakes.has_room())
-        return bool(is_ready) and self._has_room()
-
-    def _has_room(self) -> bool:
-        return self._instant_requests.has_room() and self._recent_requests.has_room()
+        return bool(is_ready) and self._instant_requests.has_room()
 
     def _wake_one(self) -> None:
         if not self._has_request_to_start():
@@ -173,7 +166,7 @@ class Senders:
                 self._try_again(self._busy_hosts.end_handshake(origin, connected=connected))
                 self._wake_one()
 
-        self._handshakes.start(HANDSHAKE_SECONDS)
+        self._handshakes.start()
         self._send_and_report(request, origin, end_handshake)
         end_handshake(connected=False)
 
@@ -181,15 +174,13 @@ class Senders:
         self, request: Request, origin: Origin | None, on_connected: Callable[[], None] | None = None
     ) -> None:
         destination = request.slot.destination
-        self._recent_requests.start(_DISTANT_REQUEST_SECONDS if destination.is_distant else _REQUEST_SECONDS)
         if destination.is_instant:
-            self._instant_requests.start(_INSTANT_REQUEST_SECONDS)
+            self._instant_requests.start()
         if not self._is_waking:
             self._wake_one()
         destination.sending.add(request.claim.delivery)
         result = self._send(request, on_connected) if len(destination.sending) <= WIDEST_WINDOW else Release()
         destination.sending.discard(request.claim.delivery)
-        self._recent_requests.end()
         self._instant_requests.end()
         if origin and isinstance(result, Sent) and result.result.status:
             self._try_again(self._busy_hosts.note_answer(origin))
@@ -204,7 +195,7 @@ class Senders:
         with suppress(IndexError):  # another thread was quicker
             if self._express:
                 return self._express.popleft()
-        if not self._has_room():
+        if not self._instant_requests.has_room():
             return None
         with suppress(IndexError):
             if self._without_backlog:

@@ -4,7 +4,6 @@ import random
 
 import pytest
 
-from relay.delivery.scheduling.records import Answer, Destination, Owner
 from relay.delivery.scheduling.room import Tier
 from tests.delivery.scheduling.simulation import MEGABYTE, TICK, TIMEOUT, Simulation
 
@@ -99,7 +98,7 @@ def test_a_lone_healthy_destination_uses_most_of_a_small_room(room, least):
 
 
 @pytest.mark.parametrize("room", [1, 2, 3, 4])
-@pytest.mark.parametrize("kind", [{"seconds": 0.1}, {"seconds": TIMEOUT}, {"seconds": 0.1, "background": True}])
+@pytest.mark.parametrize("kind", [{"seconds": 0.1}, {"seconds": TIMEOUT}])
 def test_every_kind_of_work_ends_in_the_smallest_room(room, kind):
     simulation = Simulation(room)
     simulation.add("alone", backlog=6, **kind)
@@ -112,16 +111,6 @@ def test_a_dead_destination_narrows_to_one_request():
     simulation.add("dead", TIMEOUT, backlog=1000)
     simulation.run(10 * TIMEOUT)
     assert len(simulation.waits["dead"]) <= 4 + 10
-
-
-def test_background_work_leaves_room_for_live_work_and_still_moves():
-    simulation = Simulation(64)
-    for number in range(50):
-        simulation.add(f"catching up {number}", 0.5, backlog=1000, background=True)
-    simulation.run(2)
-    simulation.add("healthy", 0.01)
-    assert max(waits_of_a_healthy_customer(simulation, seconds=5)) == AT_ONCE
-    assert all(simulation.left(f"catching up {number}") < 1000 for number in range(50))
 
 
 def test_large_bodies_stay_within_the_budget_and_leave_some_of_it_to_a_newcomer():
@@ -145,7 +134,6 @@ def test_a_random_workload_is_all_sent_within_the_limits(seed):
             chance.choice([0.01, 0.01, 0.3, 0.3, 2, TIMEOUT]),
             owner=f"owner {chance.randrange(12)}",
             size=chance.choice([500, 500, MEGABYTE]),
-            background=chance.random() < 0.2,
         )
     for _ in range(40):
         simulation.publish(chance.choice(names), chance.choice([1, 1, 5]))
@@ -167,14 +155,6 @@ def test_one_late_answer_does_not_put_a_customer_behind_the_dead():
     simulation.run(2)
     simulation.set_speed("healthy", 0.01)
     assert max(waits_of_a_healthy_customer(simulation)) == AT_ONCE
-
-
-@pytest.mark.parametrize(("seconds", "is_distant"), [([], False), ([0.2, 0.05], True), ([0.2, 0.001, 0.2], False)])
-def test_a_receiver_is_distant_only_if_it_has_never_answered_at_once(seconds, is_distant):
-    destination = Destination("any", Owner(), Tier.UNTRIED, 4)
-    for each in seconds:
-        destination.learn(Answer.SUCCESS, each)
-    assert destination.is_distant == is_distant
 
 
 def test_one_accounts_many_endpoints_do_not_make_another_account_part_of_a_crowd():
