@@ -3,7 +3,8 @@
     python -m benchmarks.admin_pages [--rows N] [--repeats N] [--only TEXT]
 
 The two sizes are two sets of databases. Requests alternate between them, so other load on the machine falls on
-both alike. It exits 1 if a page takes more than three times as long, or more queries.
+both alike. It exits 1 if a page takes more than three times as long, or over five more queries.
+A search or a count that reaches its limit takes a few more, while a query for each row would take fifty.
 The number of rows that the server read does not depend on load, and is shown beside the times.
 """
 
@@ -187,7 +188,7 @@ def print_heading(subject: str, small: Installation, large: Installation) -> Non
 def judge(name: str, few: Measurement, many: Measurement, *, allow_more_queries: bool = False) -> bool:
     """Prints one line of the table, and returns whether the larger size is within the limits."""
     ratio = many.milliseconds / few.milliseconds
-    passed = ratio <= MOST_RATIO and (allow_more_queries or many.queries <= few.queries)
+    passed = ratio <= MOST_RATIO and (allow_more_queries or many.queries <= few.queries + 5)
     print(
         f"| {name}{'' if passed else ' (FAILS)'} | {few.milliseconds:.1f} | {many.milliseconds:.1f} | {ratio:.2f}"
         f" | {few.queries}, {many.queries} | {few.rows_read:,}, {many.rows_read:,} |",
@@ -202,8 +203,7 @@ def compare(small: Installation, large: Installation, repeats: int, only: str) -
     for name, path in PAGES.items():
         if only in name:
             few, many = measure([(small, path), (large, path)], repeats)
-            # The count of superseded events leaves out some queries when it finds no later row.
-            passed &= judge(name, few, many, allow_more_queries=name.startswith("Replay, counting"))
+            passed &= judge(name, few, many)
     return passed
 
 

@@ -6,16 +6,16 @@ It exits 1 if publishing's 95th percentile is more than twice its quiet one, or 
 """
 
 import argparse
+import multiprocessing
 import re
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from itertools import cycle
 from pathlib import Path
 from statistics import median, quantiles
-from threading import Event
 
 from benchmarks.api_lists import START, Installation, session_with, start_site
 
@@ -44,17 +44,16 @@ def publish_for(installation: Installation, seconds: float) -> list[float]:
     return times
 
 
-def call_until(stop: Event, origin: str, key: str, first: int) -> list[tuple[str, int, float]]:
+def call_until(deadline: float, origin: str, key: str, first: int) -> list[tuple[str, int, float]]:
     """Returns the path, status and milliseconds of each call. It waits only when the account has no calls left."""
     session, made = session_with(key), []
     for method, path, body in cycle(CALLS[first:] + CALLS[:first]):
-        if stop.is_set():
+        if (started := time.perf_counter()) > deadline:
             break
-        started = time.perf_counter()
         response = session.request(method, origin + path, json=body, timeout=120)
         made.append((path, response.status_code, (time.perf_counter() - started) * 1000))
         if response.status_code == 429 and method == "GET":
-            stop.wait(int(response.headers["Retry-After"]))
+            time.sleep(max(min(int(response.headers["Retry-After"]), deadline - time.perf_counter()), 0))
     return made
 
 
@@ -70,15 +69,14 @@ def run(installation: Installation, clients: int, seconds: float) -> bool:
     installation.call("POST", "/app/other/endpoint", {"url": "https://127.0.0.1/"})
     key = installation.call("POST", "/app/acme/key", {}).json()["key"]
     publish_for(installation, 1)  # the first requests import the views and connect
-    quiet, stop = publish_for(installation, seconds / 4), Event()
-    with ThreadPoolExecutor(clients) as pool:
+    quiet = publish_for(installation, seconds / 4)
+    deadline = time.perf_counter() + seconds
+    # In this process, the customer's threads would delay the one that measures.
+    with ProcessPoolExecutor(clients, multiprocessing.get_context("fork")) as pool:
         callers = [
-            pool.submit(call_until, stop, installation.origin, key, each % len(CALLS)) for each in range(clients)
+            pool.submit(call_until, deadline, installation.origin, key, each % len(CALLS)) for each in range(clients)
         ]
-        try:
-            busy = publish_for(installation, seconds)
-        finally:
-            stop.set()
+        busy = publish_for(installation, seconds)
     made = [call for caller in callers for call in caller.result()]
     for _, path, _ in CALLS:
         statuses = Counter(status for called, status, _ in made if called == path)

@@ -38,7 +38,7 @@ class Connection(connections.Connection):
         self._answer_seconds = params["connect_timeout"]
         self.max_packet: float = inf
         self.is_read_only = False
-        super().__init__(**params)
+        super().__init__(**params, multi_statements=False)
         self._opened_at = monotonic()
 
     @property
@@ -76,6 +76,10 @@ class Connection(connections.Connection):
             super().query(query)
         except MySQLdb.Error as error:
             self._raise_with_cause(error)
+
+    def next_result(self) -> int:
+        """Says that there is none. mysqlclient asks twice for each statement, and lets other threads run each time."""
+        return -1
 
     def commit(self) -> None:
         try:

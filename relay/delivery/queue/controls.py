@@ -8,7 +8,7 @@ from relay.delivery import clock, sql
 from relay.delivery.integration.registry import all_channels
 from relay.delivery.integration.routes import Drop
 from relay.delivery.models import Pause, Queued, State
-from relay.delivery.queue import claims, ordering
+from relay.delivery.queue import claims
 from relay.delivery.queue.changes import Changes
 
 _BATCH = 500
@@ -42,13 +42,6 @@ def close_batches(ids: Sequence[int]) -> None:
 def drop(ids: Sequence[int], verdict: Drop) -> int:
     """Ends waiting deliveries now, as that verdict would when they fell due. Returns how many were ended."""
     return sum(len(drop_batch(batch, verdict)) for batch in sql.batches(ids, _BATCH))
-
-
-def end_order(destination: str) -> None:
-    """Lets a destination's parked deliveries go, once its route is no longer ordered. Their own keys still hold."""
-    after = ordering.wake_next(destination, _BATCH)
-    while after:
-        after = ordering.wake_next(destination, _BATCH, after)
 
 
 def retry_now(waiting: QuerySet[Queued]) -> None:

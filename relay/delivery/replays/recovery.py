@@ -11,11 +11,11 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from relay.delivery import clock
 from relay.delivery.index_hints import using_index
 from relay.delivery.models import Attempt, Delivery, Queued, ReplayJob, State
-from relay.delivery.queue import controls
+from relay.delivery.queue import controls, ordering
 
 _BATCH = 500
 _MOST_SORTED = 5000
-FAILED, _WAITING = "failed", "waiting"
+FAILED, _WAITING, _PARKED = "failed", "waiting", "parked"
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -28,12 +28,18 @@ def create(destination: str, since: datetime, until: datetime, by: str, total: i
 def retry_waiting(destination: str) -> None:
     """Brings all of a destination's retries forward, as when it gets another URL. Workers do so for a long queue."""
     waiting = Queued.objects.filter(destination=destination)
-    if not waiting[_BATCH:].exists():
+    if waiting[_BATCH:].exists():
+        _leave_to_workers(destination, _WAITING, by="a new URL")
+    else:
         controls.retry_now(waiting)
-        return
-    same = ReplayJob.objects.filter(finished_at=None, destinations=destination, since=_BEGINNING, total=0)
-    if not same.update(until=clock.now(), cursor_id=0):
-        create(destination, _BEGINNING, clock.now(), "a new URL", 0, _WAITING)
+
+
+def end_order(destination: str) -> None:
+    """Wakes what is parked, once a destination is no longer ordered. Workers do so for a long queue."""
+    if Queued.objects.filter(destination=destination)[_BATCH:].exists():
+        _leave_to_workers(destination, _PARKED, by="the end of its order")
+    else:
+        ordering.wake_next(destination, _BATCH)
 
 
 def had_failed_attempt(since: datetime, until: datetime) -> Q:
@@ -44,6 +50,9 @@ def had_failed_attempt(since: datetime, until: datetime) -> Q:
 
 def step(job: ReplayJob) -> tuple[list[int], bool]:
     """Moves the job on. Returns the deliveries to replay, and whether the job has ended."""
+    if job.recovery_stage == _PARKED:
+        job.cursor_id = ordering.wake_next(job.destinations, _BATCH, job.cursor_id)
+        return [], not job.cursor_id
     if job.recovery_stage == FAILED and (chosen := _next_failed(job)) is not None:
         return chosen, False
     queued = using_index(Queued, "queue_order").filter(destination=job.destinations, pk__gt=job.cursor_id)
@@ -52,6 +61,13 @@ def step(job: ReplayJob) -> tuple[list[int], bool]:
     retries = Queued.objects.filter(had_failed_attempt(job.since, job.until), pk__in=ids)
     controls.retry_now(retries.exclude(job_id=job.pk))
     return [], len(ids) < _BATCH
+
+
+def _leave_to_workers(destination: str, stage: str, by: str) -> None:
+    """Stores a job that goes through the destination's queue. If there is one already, it starts again."""
+    same = ReplayJob.objects.filter(finished_at=None, destinations=destination, recovery_stage=stage, by=by)
+    if not same.update(until=clock.now(), cursor_id=0):
+        create(destination, _BEGINNING, clock.now(), by, 0, stage)
 
 
 def _next_failed(job: ReplayJob) -> list[int] | None:

@@ -11,6 +11,7 @@ from django.db.models import Count, Q, QuerySet
 
 from relay.delivery import clock, sql
 from relay.delivery.causes import Cause
+from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import Channel, channel_of, number_of
 from relay.delivery.integration.registry import active_channels, all_channels
 from relay.delivery.models import Delivery, Lane, Queued, ReplayCount, ReplayJob, State, Worker
@@ -47,7 +48,13 @@ class Failures:
 
     def by_cause(self) -> dict[str, int]:
         """Counts them by cause, the commonest first."""
-        return dict(_count_causes(self.deliveries()).most_common())
+        if self.source:
+            return dict(_count_causes(self.deliveries()).most_common())
+        # The index by destination holds the causes, so this reads no row.
+        names = self.destinations or list(Delivery.objects.values_list("destination", flat=True).distinct())
+        failed = using_index(Delivery, "delivery_destination_state") & self.deliveries()
+        counts = (_count_causes(failed.filter(destination__in=batch)) for batch in sql.batches(names, BATCH))
+        return dict(sum(counts, Counter[str]()).most_common())
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,11 @@ class Account(models.Model):
         """The account's id in the platform API."""
         return f"app_{self.pk}"
 
+    @property
+    def uid(self) -> str | None:
+        """Its reference in the platform API, which has none for an account that was given none."""
+        return None if self.reference == self.application_id else self.reference
+
 
 class Scope(models.TextChoices):
     """What an API key may do."""

@@ -81,7 +81,6 @@ class ApplicationOut(Out):
         return cls.read(
             account,
             id=account.application_id,
-            uid=None if account.reference == account.application_id else account.reference,
             rate_limit=account.throttle_rate,
             metadata=account.metadata or {},
             updated_at=account.updated_at or account.created_at,

@@ -18,7 +18,7 @@ router = PlatformRoutes(tags=["Endpoints"])
 
 class HealthOut(EndpointHealth):
     app_id: str
-    app_uid: str
+    app_uid: str | None
     endpoint_id: str
     endpoint_uid: OrNull[str]
 
@@ -29,7 +29,7 @@ class HealthOut(EndpointHealth):
         return super().of(
             found,
             app_id=endpoint.account.application_id,
-            app_uid=endpoint.account.reference,
+            app_uid=endpoint.account.uid,
             endpoint_id=ids.ENDPOINT.write(endpoint.pk),
             endpoint_uid=endpoint.uid,
         )

@@ -23,12 +23,12 @@ class DayQuery(lists.PageQuery):
 
 class UsageOut(DayOfUsage):
     app_id: str
-    app_uid: str | None = Field(description="Null once the application has been deleted.")
+    app_uid: str | None = Field(description="Null if the application has none, or has been deleted.")
 
     @classmethod
     def of(cls, counts: DailyUsage, account: Account | None) -> Self:
         app_id = Account(pk=counts.account_id).application_id
-        return cls.read(counts, app_id=app_id, app_uid=account.reference if account else None)
+        return cls.read(counts, app_id=app_id, app_uid=account.uid if account else None)
 
 
 @router.operation("GET", "/usage", Operation.LIST_USAGE, {200: ListOut[UsageOut]})

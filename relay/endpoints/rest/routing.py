@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from relay.endpoints.errors import Forbidden
 from relay.endpoints.formats import event_fields, exact_json
 from relay.endpoints.rest import bodies, shortcut
-from relay.endpoints.services import accounts, limits, links, replies
+from relay.endpoints.services import accounts, limits, links, reading_turns, replies
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.permissions import Operation
 
@@ -106,7 +106,7 @@ class Routes(Router):
                     returned = view(request, **arguments)
                     return _reply(request, returned, next(iter(responses)), self.camel_case)
 
-                with limits.turn_to_read(request.caller, method):
+                with reading_turns.take(request.caller, method):
                     reply = self.run_once(request, act) if method == "POST" and stores_reply else act()
                 response = HttpResponse(reply.content, status=reply.status, content_type="application/json")
                 if not reply.content:

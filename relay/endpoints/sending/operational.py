@@ -48,7 +48,7 @@ def about_endpoint(what: str, endpoint: Endpoint, **details: Any) -> Notificatio
     assert endpoint.account
     ids = {
         "appId": endpoint.account.application_id,
-        "appUid": endpoint.account.reference,
+        "appUid": endpoint.account.uid,
         "endpointId": f"{ID_PREFIX}{endpoint.pk}",
         "endpointUid": endpoint.uid or None,
     }

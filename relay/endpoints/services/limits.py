@@ -1,9 +1,7 @@
 """How much a customer may ask for. An account's keys and links share the counts, across all web processes."""
 
-from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
 from math import ceil
-from threading import RLock
 from typing import Any
 
 from django.conf import settings
@@ -20,8 +18,6 @@ MAX_COUNT = 50_000
 """Counting reads every row, so a customer's counts stop here."""
 
 _WINDOW = timedelta(minutes=1)
-_TURNS = [RLock() for _ in range(1009)]
-"""Accounts share these by their ids, so that they take no more memory as accounts are added."""
 
 
 def count_call(caller: Caller) -> None:
@@ -36,14 +32,6 @@ def count_send(caller: Caller) -> None:
     if wait := _take(caller, "sends", SENDS_A_MINUTE):
         message = _("You can send %(limit)d examples and resends a minute. Try again in %(seconds)d s")
         raise TooManyCalls(message % {"limit": SENDS_A_MINUTE, "seconds": wait}, wait)
-
-
-def turn_to_read(caller: Caller, method: str | None) -> AbstractContextManager[object]:
-    """Makes an account's GETs run one at a time in this process.
-
-    Its threads share one processor, so several long pages at once would be no faster, and would slow all other calls.
-    """
-    return _TURNS[caller.own_account.pk % len(_TURNS)] if caller.is_customer and method == "GET" else nullcontext()
 
 
 def bounded(caller: Caller, rows: QuerySet[Any]) -> QuerySet[Any]:

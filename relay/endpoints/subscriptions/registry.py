@@ -12,7 +12,6 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from relay.delivery import clock, sql
-from relay.delivery.queue import controls
 from relay.delivery.records import outages, throttles
 from relay.delivery.replays import recovery
 from relay.endpoints import contracts, encryption
@@ -224,7 +223,7 @@ def _save(endpoint: Endpoint, changes: _Changes, by: str) -> None:
     if may_be_fixed or changes.enabled or columns.get("auto_recover"):
         _after_commit(auto_recovery.start, endpoint.pk)
     if stored.ordered and not columns.get("ordered", True):
-        _after_commit(controls.end_order, endpoint.destination)
+        _after_commit(recovery.end_order, endpoint.destination)
     Endpoint.objects.filter(pk=endpoint.pk).update(**columns, changed_at=clock.now())
     if changes.secret:
         signing_secrets.roll(endpoint, changes.secret)  # which reports the update

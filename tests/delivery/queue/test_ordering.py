@@ -11,7 +11,7 @@ from django.test.utils import CaptureQueriesContext
 from relay.delivery import sql
 from relay.delivery.history import erasure
 from relay.delivery.integration.registry import active_channels
-from relay.delivery.models import Attempt, Delivery, Queued, State
+from relay.delivery.models import Attempt, Delivery, Queued, ReplayJob, State
 from relay.delivery.queue import claims, controls, due, limited_claims, ordering, successors
 from relay.delivery.records import bodies
 from relay.delivery.replays import recovery, replay_jobs
@@ -188,15 +188,18 @@ def test_a_deadlock_while_a_key_passes_on_only_takes_the_longer_way(shop, engine
     assert (shop.take_sent(), len(deadlocks)) == ([1, 2], 1)
 
 
-def test_ending_the_order_wakes_all_even_if_workers_park_some_again(db, receiver, engine, monkeypatch):
-    shop, wake = Shop(receiver, ordered=True), ordering.wake_next
+def test_ending_the_order_of_a_long_queue_is_left_to_workers(db, receiver, engine, monkeypatch):
+    shop = Shop(receiver, ordered=True)
     shop.failing = {1}
     for n, key in enumerate(["a", "a", "a", None], 1):
         shop.publish(n, key)
     engine.send()
-    monkeypatch.setattr(controls, "_BATCH", 2)
-    monkeypatch.setattr(ordering, "wake_next", lambda *args: (wake(*args), engine.send())[0])
-    shop.hook.patch(ordered=False)
+    monkeypatch.setattr(recovery, "_BATCH", 2)
+    for ordered in (False, True, False):
+        shop.hook.patch(ordered=ordered)
+    assert (Queued.objects.filter(due_at=None).count(), ReplayJob.objects.count()) == (3, 1)
+    while replay_jobs.advance_all():
+        engine.send()  # it parks some again, for their own key
     assert shop.take_sent() == [1, 4]
 
 

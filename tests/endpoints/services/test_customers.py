@@ -1,6 +1,7 @@
 """What one customer can see, send and use up, and features that meet."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -11,7 +12,7 @@ from relay.endpoints import checks, housekeeping
 from relay.endpoints.accounts import registry
 from relay.endpoints.errors import Invalid
 from relay.endpoints.models import Account, Endpoint, FanOutPart, PublishedEvent
-from relay.endpoints.services import endpoints, erasure, limits
+from relay.endpoints.services import endpoints, erasure, limits, reading_turns
 from tests.endpoints.app import together
 from tests.endpoints.platform_api.calls import ApiCaller, Platform
 from tests.endpoints.portal.visiting import Visitor, grant
@@ -194,6 +195,35 @@ def test_an_accounts_reads_take_turns(customer, monkeypatch):
     monkeypatch.setattr(endpoints, "shown", show_slowly)
     assert together(4, lambda _: customer.call("GET", path).status_code) == [200] * 4
     assert steps == ["in", "out"] * 4
+
+
+@pytest.mark.mysql
+def test_an_account_that_goes_on_asking_for_long_pages_holds_few_threads(app, customer, monkeypatch):
+    path, other, shown, all_came = customer.register().path, app.customer(), endpoints.shown, threading.Event()
+    monkeypatch.setattr(reading_turns.Turns, "_pause", lambda turns: 0.01)
+    monkeypatch.setattr(endpoints, "shown", lambda *arguments: (all_came.wait(20), shown(*arguments))[1])
+    refused = []
+
+    def read(_):
+        if (response := customer.call("GET", path)).status_code == 429:
+            refused.append((response["Retry-After"], other.call("GET", "/v1/webhooks").status_code))
+        if len(refused) == 3:
+            all_came.set()
+        return response.status_code
+
+    assert sorted(together(6, read)) == [200] * 3 + [429] * 3
+    assert refused == [("1", 200)] * 3
+
+
+@pytest.mark.parametrize(("seconds", "share"), [(0.005, 1), (0.2, 0.14)])
+def test_long_pages_get_an_eighth_of_the_time_and_quick_ones_all_of_it(monkeypatch, seconds, share):
+    spent, turns = [], reading_turns.Turns()
+    monkeypatch.setattr(reading_turns, "monotonic", lambda: sum(spent))
+    monkeypatch.setattr(reading_turns, "sleep", spent.append)
+    for _ in range(100):
+        with turns.take():
+            spent.append(seconds)
+    assert 100 * seconds / sum(spent) == pytest.approx(share, abs=0.01)
 
 
 def test_tests_examples_resends_and_recoveries_share_a_limit(customer, monkeypatch, clock):

@@ -208,6 +208,13 @@ def test_a_row_that_is_changed_and_changed_back_does_not_stall_intake(host, rece
     assert [each.body for each in receiver.requests] == [b"a", b"b", b"a"]
 
 
+def test_the_ids_of_one_second_follow_their_rows_and_a_waiting_delivery_has_no_detail(host, engine):
+    host.add_callbacks(1, numbered(50), created_at=ago())
+    engine.take_in()
+    by_id = list(Delivery.objects.order_by("uuid").values_list("reference", "detail"))
+    assert by_id == [(row, "") for row in range(1, 51)]
+
+
 def test_the_rule_for_ids_does_not_change(host, receiver, engine, settings):
     host.add_callbacks(1, ["{}"], id=7, created_at="2026-12-01 09:00:00")
     run("relay_baseline", "--send-all")

@@ -23,7 +23,7 @@ from relay.endpoints import contracts
 from relay.endpoints.errors import Forbidden, Refusal
 from relay.endpoints.models import Account
 from relay.endpoints.portal.views import outcomes
-from relay.endpoints.services import limits, links
+from relay.endpoints.services import limits, links, reading_turns
 from relay.endpoints.services.callers import Caller
 from relay.endpoints.services.permissions import Operation
 from relay.forms import once
@@ -100,7 +100,7 @@ def _respond(request: Request, needed: Operation, methods: tuple[str, ...], view
         return HttpResponseNotAllowed(methods)
     try:
         limits.count_call(caller)
-        with limits.turn_to_read(caller, request.method):
+        with reading_turns.take(caller, request.method):
             return once.run(request, caller.authorize(needed).identity, view, request.path)
     except (ObjectDoesNotExist, Http404):
         return _refuse(request, 404, _("Not found"), _("It may have been deleted, or the address may be wrong."))
