@@ -38,7 +38,8 @@ class Connection(connections.Connection):
         self._answer_seconds = params["connect_timeout"]
         self.max_packet: float = inf
         self.is_read_only = False
-        super().__init__(**params, multi_statements=False)
+        self._may_have_more_results = False
+        super().__init__(**params)
         self._opened_at = monotonic()
 
     @property
@@ -72,14 +73,15 @@ class Connection(connections.Connection):
                 f"A statement has {len(query):,} bytes, and the server in {self._setting} has "
                 f"max_allowed_packet={self.max_packet}",
             )
+        self._may_have_more_results = isinstance(query, str) or b";" in query
         try:
             super().query(query)
         except MySQLdb.Error as error:
             self._raise_with_cause(error)
 
     def next_result(self) -> int:
-        """Says that there is none. mysqlclient asks twice for each statement, and lets other threads run each time."""
-        return -1
+        """Looks only after several statements. mysqlclient asks twice, and lets other threads run each time."""
+        return int(super().next_result()) if self._may_have_more_results else -1
 
     def commit(self) -> None:
         try:

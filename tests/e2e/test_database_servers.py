@@ -1,7 +1,7 @@
 """Servers as others have configured them. Each setting either works, or is refused with its name and the fix."""
 
 import re
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, closing
 
 import pytest
 import trustme
@@ -104,6 +104,21 @@ def test_guards_against_mistakes_at_a_prompt_do_not_stop_the_worker(site, host, 
         relay.drain()
     assert "trying again" not in relay.log
     assert (host.flags(), host.flags(TAGS), len(host.errors())) == ([FAILED], [DELIVERED] * 3, 1)
+
+
+def test_a_server_with_sql_auto_is_null(site, db):
+    own = connections["default"].copy()
+    with site.server.set_globally("sql_auto_is_null", 1), closing(own), own.cursor() as cursor:
+        cursor.execute("SELECT @@sql_auto_is_null")
+        assert cursor.fetchall() == ((0,),)
+
+
+def test_an_init_command_of_several_statements(db):
+    with closing(connections["default"].copy()) as own:
+        own.settings_dict["OPTIONS"]["init_command"] = "SET @a = 1; SET @b = 2"
+        with own.cursor() as cursor:
+            cursor.execute("SELECT @a, @b")
+            assert cursor.fetchall() == ((1, 2),)
 
 
 def test_a_host_that_sets_its_connections_time_zone(site, host, receiver, relay):
