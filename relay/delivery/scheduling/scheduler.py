@@ -4,7 +4,7 @@ Room is shared by the time for which requests hold it. Whoever has the fewest in
 its owner waits in proportion to the time that it took. So a slow receiver and a dead one are the same case.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Hashable
 from math import ceil
 
@@ -32,6 +32,7 @@ class Scheduler:
     def __init__(self, most_requests: int, most_bytes: int) -> None:
         self._requests, self._bytes = Room(most_requests), Room(most_bytes)
         self._crowd_size = max(most_requests // 16, 4)
+        self._doubtful_tiers = deque(tier for tier in Tier if tier > Tier.QUICK)
         self._destinations: dict[str, Destination] = {}
         self._owners: dict[Hashable, Owner] = defaultdict(Owner)
         self._waiting: dict[Tier, PriorityQueue[Owner]] = {tier: PriorityQueue() for tier in Tier}
@@ -91,9 +92,10 @@ class Scheduler:
         grants: dict[str, Grant] = {}
         for tier in (Tier.EXPRESS, Tier.NEWCOMER):
             self._grant_to(tier, self._crowd_size, grants)
-        # These go before quick destinations, which would leave them nothing.
+        # These go before quick destinations, which would leave them nothing. They take turns at going first.
         doubtful = min(most_doubtful, ceil(most / 4) if self._waiting[Tier.QUICK] else most)
-        for tier in (Tier.UNTRIED, Tier.SLOW_FIRST, Tier.SLOW):
+        self._doubtful_tiers.rotate()
+        for tier in self._doubtful_tiers:
             granted = self._grant_to(tier, doubtful, grants)
             most, doubtful = most - granted, doubtful - granted
         self._grant_to(Tier.QUICK, most, grants)

@@ -113,6 +113,19 @@ def test_a_dead_destination_narrows_to_one_request():
     assert len(simulation.waits["dead"]) <= 4 + 10
 
 
+@pytest.mark.parametrize(("seconds", "longest_wait"), [(0.5, 1), (TIMEOUT, TIMEOUT)])
+def test_a_slow_customer_does_not_wait_until_a_crowd_has_been_tried(seconds, longest_wait):
+    simulation = Simulation(256)
+    simulation.add("slow", 3.5, backlog=1)
+    simulation.run(4)
+    for number in range(3000):
+        simulation.add(f"crowd {number}", seconds, owner="one account", backlog=1)
+    simulation.run(1.5)
+    simulation.publish("slow")
+    simulation.run(longest_wait)
+    assert simulation.left("slow") == 0
+
+
 def test_large_bodies_stay_within_the_budget_and_leave_some_of_it_to_a_newcomer():
     simulation = Simulation(2048)
     for number in range(200):
