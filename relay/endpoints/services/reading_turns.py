@@ -32,24 +32,38 @@ class Turns:
         """The one that is running, and those that wait."""
         self._paid_off_at = 0.0
         """When the time that it has used will be within its share."""
+        self._has_paused = False
+        """Whether the read that is running had to pause first."""
 
     @contextmanager
     def take(self) -> Iterator[None]:
-        must_pause = self._pause() > 0
         with self._counting:
-            if must_pause and self._requests >= _MOST_WHILE_SLOWED:
-                raise TooManyCalls(_("Too many long pages were asked for at once. Try again in a second"), 1)
+            self._require_room(others=self._requests)
             self._requests += 1
-        with self._reading:
-            sleep(self._pause())
-            started = monotonic()
-            try:
-                yield
-            finally:
-                counted = min(max(monotonic() - started - _FREE_SECONDS, 0), _MOST_COUNTED_SECONDS)
-                self._paid_off_at = max(self._paid_off_at, started) + counted / _SHARE
-                with self._counting:
-                    self._requests -= 1
+        try:
+            with self._reading:
+                # Many may have come before it was slowed, and each of them would wait for all the pauses before it.
+                self._require_room(others=self._requests - 1)
+                yield from self._pause_and_read()
+        finally:
+            with self._counting:
+                self._requests -= 1
+
+    def _require_room(self, others: int) -> None:
+        if others >= _MOST_WHILE_SLOWED and (self._has_paused or self._pause()):
+            raise TooManyCalls(_("Too many long pages were asked for at once. Try again in a second"), 1)
+
+    def _pause_and_read(self) -> Iterator[None]:
+        pause = self._pause()
+        self._has_paused = pause > 0
+        sleep(pause)
+        started = monotonic()
+        try:
+            yield
+        finally:
+            counted = min(max(monotonic() - started - _FREE_SECONDS, 0), _MOST_COUNTED_SECONDS)
+            self._paid_off_at = max(self._paid_off_at, started) + counted / _SHARE
+            self._has_paused = False
 
     def _pause(self) -> float:
         return max(self._paid_off_at - _ALLOWANCE_SECONDS - monotonic(), 0)

@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 from django.core.management import call_command
@@ -10,7 +11,7 @@ from django.db import connection
 
 from relay.endpoints import checks, housekeeping
 from relay.endpoints.accounts import registry
-from relay.endpoints.errors import Invalid
+from relay.endpoints.errors import Invalid, TooManyCalls
 from relay.endpoints.models import Account, Endpoint, FanOutPart, PublishedEvent
 from relay.endpoints.services import endpoints, erasure, limits, reading_turns
 from tests.endpoints.app import together
@@ -213,6 +214,36 @@ def test_an_account_that_goes_on_asking_for_long_pages_holds_few_threads(app, cu
 
     assert sorted(together(6, read)) == [200] * 3 + [429] * 3
     assert refused == [("1", 200)] * 3
+
+
+def test_long_pages_that_were_asked_for_together_do_not_each_wait_out_a_pause(monkeypatch):
+    spent, turns, all_came = [], reading_turns.Turns(), threading.Barrier(30)
+    monkeypatch.setattr(reading_turns, "monotonic", lambda: sum(spent))
+    monkeypatch.setattr(reading_turns, "sleep", spent.append)
+
+    def read(_):
+        all_came.wait()
+        with suppress(TooManyCalls), turns.take():
+            time.sleep(0.1)
+            spent.append(0.25)
+
+    together(30, read)
+    assert sum(spent) < 8
+
+
+def test_an_account_is_still_slowed_while_the_page_that_paused_is_read(monkeypatch):
+    spent, turns = [], reading_turns.Turns()
+    monkeypatch.setattr(reading_turns, "monotonic", lambda: sum(spent))
+    monkeypatch.setattr(reading_turns, "sleep", spent.append)
+    monkeypatch.setattr(reading_turns, "_MOST_WHILE_SLOWED", 1)
+    monkeypatch.setattr(turns, "_reading", threading.RLock())
+    for _ in range(10):
+        with turns.take():
+            spent.append(0.25)
+    with turns.take():
+        spent.append(0.1)
+        with pytest.raises(TooManyCalls), turns.take():
+            pass
 
 
 @pytest.mark.parametrize(("seconds", "share"), [(0.005, 1), (0.2, 0.14)])
