@@ -15,7 +15,10 @@ from relay.delivery.queue import controls, ordering
 
 _BATCH = 500
 _MOST_SORTED = 5000
-FAILED, _WAITING, _PARKED = "failed", "waiting", "parked"
+FAILED, _WAITING = "failed", "waiting"
+_NEW_URL, _PARKED = "new_url", "parked"
+AFTER_A_CHANGE = (_NEW_URL, _PARKED)
+"""The stages of jobs that follow a change of settings. They replay nothing, and can run beside a recovery."""
 _BEGINNING = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -29,7 +32,7 @@ def retry_waiting(destination: str) -> None:
     """Brings all of a destination's retries forward, as when it gets another URL. Workers do so for a long queue."""
     waiting = Queued.objects.filter(destination=destination)
     if waiting[_BATCH:].exists():
-        _leave_to_workers(destination, _WAITING, by="a new URL")
+        _leave_to_workers(destination, _NEW_URL, by="a new URL")
     else:
         controls.retry_now(waiting)
 
@@ -65,7 +68,7 @@ def step(job: ReplayJob) -> tuple[list[int], bool]:
 
 def _leave_to_workers(destination: str, stage: str, by: str) -> None:
     """Stores a job that goes through the destination's queue. If there is one already, it starts again."""
-    same = ReplayJob.objects.filter(finished_at=None, destinations=destination, recovery_stage=stage, by=by)
+    same = ReplayJob.objects.filter(finished_at=None, destinations=destination, recovery_stage=stage)
     if not same.update(until=clock.now(), cursor_id=0):
         create(destination, _BEGINNING, clock.now(), by, 0, stage)
 

@@ -184,7 +184,8 @@ def _count_past_events(endpoint: Endpoint, since: datetime, until: datetime) -> 
 def _running(endpoint: Endpoint) -> ReplayJob | None:
     """Locks the endpoint, so that of two requests only one starts a job."""
     Endpoint.objects.select_for_update().values_list("pk").get(pk=endpoint.pk)
-    return ReplayJob.objects.filter(finished_at=None, destinations=endpoint.destination).first()
+    unfinished = ReplayJob.objects.filter(finished_at=None, destinations=endpoint.destination)
+    return unfinished.exclude(recovery_stage__in=recovery.AFTER_A_CHANGE).first()
 
 
 def _covers(caller: Caller, job: ReplayJob, since: datetime, until: datetime | None) -> bool:

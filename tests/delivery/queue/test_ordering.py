@@ -7,6 +7,7 @@ import pytest
 from django.core.management import call_command
 from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
+from django.utils import timezone
 
 from relay.delivery import sql
 from relay.delivery.history import erasure
@@ -186,6 +187,19 @@ def test_a_deadlock_while_a_key_passes_on_only_takes_the_longer_way(shop, engine
     shop.publish(1, "a"), shop.publish(2, "a")
     engine.send()
     assert (shop.take_sent(), len(deadlocks)) == ([1, 2], 1)
+
+
+@pytest.mark.parametrize("change", ["url", "ordered"])
+def test_what_a_change_leaves_to_workers_does_not_refuse_a_recovery(db, receiver, engine, monkeypatch, change):
+    shop, since = Shop(receiver, ordered=True), timezone.now().isoformat()
+    shop.failing = {1}
+    for n in (1, 2, 3):
+        shop.publish(n, None)
+    engine.send()
+    monkeypatch.setattr(recovery, "_BATCH", 2)
+    shop.hook.patch(**{change: {"url": receiver.url("/new"), "ordered": False}[change]})
+    assert ReplayJob.objects.count() == 1
+    shop.customer.expect(202, "POST", f"{shop.hook.path}/recover", {"since": since})
 
 
 def test_ending_the_order_of_a_long_queue_is_left_to_workers(db, receiver, engine, monkeypatch):
