@@ -48,6 +48,7 @@ class Destination:
     in_flight: int = 0
     next_turn: float = 0
     is_due: bool = False
+    is_background: bool = False
     came_alone: bool = False
     """It has just got new work, and not as one of a crowd."""
     waits_in: Tier | None = None
@@ -64,7 +65,11 @@ class Destination:
     @property
     def tier(self) -> Tier:
         """The tier of its next request."""
-        if self.came_alone and self.speed is not Tier.SLOW:
+        if self.speed is Tier.SLOW:
+            return Tier.SLOW
+        if self.is_background:
+            return Tier.BACKGROUND
+        if self.came_alone:
             return Tier.EXPRESS if self.speed is Tier.QUICK else Tier.NEWCOMER
         return self.speed
 

@@ -12,9 +12,10 @@ class Tier(IntEnum):
     """The same, to a destination that this worker has not tried yet."""
     QUICK = 2
     UNTRIED = 3
-    SLOW_FIRST = 4
+    BACKGROUND = 4
+    SLOW_FIRST = 5
     """To a slow destination whose owner has nothing else in flight."""
-    SLOW = 5
+    SLOW = 6
 
     @property
     def uses_reserve(self) -> bool:
@@ -22,7 +23,7 @@ class Tier(IntEnum):
         return self < Tier.QUICK
 
 
-SHARES = (1, 15 / 16, 7 / 8, 1 / 2, 7 / 16, 3 / 8)
+SHARES = (1, 15 / 16, 7 / 8, 1 / 2, 15 / 32, 7 / 16, 3 / 8)
 """How much of the room each tier may use, together with all tiers after it."""
 
 

@@ -59,10 +59,10 @@ class Scheduler:
         speed, window = (Tier.SLOW, 1) if slow else (Tier.UNTRIED, FIRST_WINDOW)
         self._destinations[name] = Destination(name, self._owners[owner], speed, window)
 
-    def set_due(self, name: str) -> None:
-        """Notes that a destination has work that is due."""
+    def set_due(self, name: str, *, background: bool = False) -> None:
+        """Notes that a destination has work that is due. `background` means that all of it has low priority."""
         destination = self._destinations[name]
-        destination.is_due = True
+        destination.is_due, destination.is_background = True, background
         self._changed[destination] = None
 
     def note_arrival(self, name: str, now: float, kind: Hashable) -> None:

@@ -7,6 +7,7 @@ from time import monotonic
 
 from relay.delivery import sql
 from relay.delivery.integration.channel import Channel, number_of
+from relay.delivery.models import Lane
 from relay.delivery.queue.announcements import DueLane, News
 from relay.delivery.records import outages
 from relay.delivery.scheduling import limits
@@ -53,7 +54,7 @@ class DueWork:
         """Notes that a lane has nothing more that is due."""
         self._lanes[name].discard(lane)
         if self._lanes[name]:
-            self._scheduler.set_due(name)
+            self._set_due(name)
         else:
             del self._lanes[name]
             self._scheduler.set_idle(name)
@@ -67,7 +68,7 @@ class DueWork:
     def resume(self, name: str) -> None:
         if name in self._deferred:
             self._introduce([] if self._scheduler.knows(name) else [name])
-            self._scheduler.set_due(name)
+            self._set_due(name)
         self._deferred.remove(name)
 
     def _names_unknown_work(self, lanes: Collection[DueLane], news: News) -> bool:
@@ -86,7 +87,7 @@ class DueWork:
         for name, new_lanes in added.items():
             self._lanes.setdefault(name, set()).update(new_lanes)
             self._deferred.remove(name)
-            self._scheduler.set_due(name)
+            self._set_due(name)
             self._scheduler.note_arrival(name, monotonic(), kind=news)
 
     def _introduce(self, names: list[str]) -> None:
@@ -96,3 +97,7 @@ class DueWork:
             timing_out = outages.timing_out(batch)
             for name in batch:
                 self._scheduler.add(name, owners.get(number_of(name), name), slow=name in timing_out)
+
+    def _set_due(self, name: str) -> None:
+        background = self._lanes[name] == {Lane.BACKGROUND}
+        self._scheduler.set_due(name, background=background)

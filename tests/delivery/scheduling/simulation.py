@@ -26,8 +26,8 @@ class Simulation:
         self._in_flight, self._bytes = Counter(), 0
         self._ends, self._sequence = [], count()
 
-    def add(self, name, seconds, *, owner=None, backlog=0, size=500):
-        self._receivers[name] = (seconds, owner or name, size)
+    def add(self, name, seconds, *, owner=None, backlog=0, size=500, background=False):
+        self._receivers[name] = (seconds, owner or name, size, background)
         self.scheduler.add(name, owner or name)
         if backlog:
             self.publish(name, backlog)
@@ -38,7 +38,7 @@ class Simulation:
     def publish(self, name, deliveries=1):
         note = self.scheduler.note_more_work if self._backlogs[name] else self.scheduler.note_arrival
         self._backlogs[name].extend([self.now] * deliveries)
-        self.scheduler.set_due(name)
+        self.scheduler.set_due(name, background=self._receivers[name][3])
         note(name, self.now, kind=deliveries == 1)
 
     def left(self, name):
@@ -54,13 +54,13 @@ class Simulation:
     def _finish_ended(self):
         while self._ends and self._ends[0][0] <= self.now:
             ended, _, name, slot = heapq.heappop(self._ends)
-            seconds, _, size = self._receivers[name]
+            seconds, _, size, _ = self._receivers[name]
             self._in_flight[name] -= 1
             self._bytes -= size
             self.scheduler.finish(slot, Answer.NONE if seconds >= TIMEOUT else Answer.SUCCESS, ended)
 
     def _start(self, name, grant):
-        seconds, owner, size = self._receivers[name]
+        seconds, owner, size, _ = self._receivers[name]
         backlog = self._backlogs[name]
         for _ in range(min(grant.requests, len(backlog))):
             if not (slot := self.scheduler.start(name, grant.tier, size)):

@@ -98,7 +98,7 @@ def test_a_lone_healthy_destination_uses_most_of_a_small_room(room, least):
 
 
 @pytest.mark.parametrize("room", [1, 2, 3, 4])
-@pytest.mark.parametrize("kind", [{"seconds": 0.1}, {"seconds": TIMEOUT}])
+@pytest.mark.parametrize("kind", [{"seconds": 0.1}, {"seconds": TIMEOUT}, {"seconds": 0.1, "background": True}])
 def test_every_kind_of_work_ends_in_the_smallest_room(room, kind):
     simulation = Simulation(room)
     simulation.add("alone", backlog=6, **kind)
@@ -126,6 +126,17 @@ def test_a_slow_customer_does_not_wait_until_a_crowd_has_been_tried(seconds, lon
     assert simulation.left("slow") == 0
 
 
+def test_background_work_leaves_room_for_a_live_burst_and_still_moves():
+    simulation = Simulation(64)
+    for number in range(50):
+        simulation.add(f"catching up {number}", 0.5, backlog=1000, background=True)
+    simulation.run(3)
+    simulation.add("live", 0.1, backlog=1000)
+    simulation.run(6)
+    assert simulation.left("live") == 0
+    assert all(simulation.left(f"catching up {number}") < 1000 for number in range(50))
+
+
 def test_large_bodies_stay_within_the_budget_and_leave_some_of_it_to_a_newcomer():
     simulation = Simulation(2048)
     for number in range(200):
@@ -147,6 +158,7 @@ def test_a_random_workload_is_all_sent_within_the_limits(seed):
             chance.choice([0.01, 0.01, 0.3, 0.3, 2, TIMEOUT]),
             owner=f"owner {chance.randrange(12)}",
             size=chance.choice([500, 500, MEGABYTE]),
+            background=chance.random() < 0.2,
         )
     for _ in range(40):
         simulation.publish(chance.choice(names), chance.choice([1, 1, 5]))
