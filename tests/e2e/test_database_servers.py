@@ -1,7 +1,7 @@
 """Servers as others have configured them. Each setting either works, or is refused with its name and the fix."""
 
 import re
-from contextlib import ExitStack, closing, closing
+from contextlib import ExitStack, closing
 
 import pytest
 import trustme

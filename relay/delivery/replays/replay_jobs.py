@@ -21,6 +21,7 @@ from relay.delivery.replays.replay import finished_after, replay
 logger = logging.getLogger(__name__)
 
 BATCH = 500
+_MOST_COUNTED = 5000
 BEING_CAUGHT_UP = Q(state=State.PENDING, queued__lane=Lane.BACKGROUND, queued__replay_of=State.FAILED)
 """Failed deliveries that catching up is trying at this moment."""
 
@@ -149,10 +150,9 @@ def results(job: ReplayJob) -> Results:
             failed_again[cause] += count
         else:
             ended[State.DELIVERED if state == State.DELIVERED else State.CANCELLED] += count
-    # The counts alone cannot say what waits: deliveries may be erased, and jobs from version 1.0 have no counts.
-    is_waiting = job.queued > ended.total() + failed_again.total()
+    not_ended = job.queued - ended.total() - failed_again.total()
     return Results(
-        waiting=Queued.objects.filter(job_id=job.pk).count() if is_waiting else 0,
+        waiting=_count_waiting(job, not_ended) if not_ended > 0 else 0,
         delivered=ended[State.DELIVERED],
         failed_again=dict(failed_again.most_common()),
         superseded=ended[Cause.SUPERSEDED],
@@ -165,6 +165,15 @@ def remove_finished(before: datetime) -> int:
     old = ReplayJob.objects.filter(finished_at__lt=before)
     ReplayCount.objects.filter(job_id__in=list(old.values_list("pk", flat=True))).delete()
     return old.delete()[0]
+
+
+def _count_waiting(job: ReplayJob, not_ended: int) -> int:
+    """Counts in the queue, since deliveries may be erased, and jobs from version 1.0 have no counts of their ends."""
+    if not job.recovery_stage:
+        return Queued.objects.filter(job_id=job.pk).count()
+    # A customer can ask about a recovery, so a long queue is not read.
+    queued = using_index(Queued, "queue_order").filter(destination=job.destinations)
+    return not_ended if queued[_MOST_COUNTED:].exists() else queued.filter(job_id=job.pk).count()
 
 
 def _one_job_of_each_owner() -> list[int]:

@@ -111,11 +111,11 @@ def load(caller: Caller, ids: list[int]) -> dict[int, Attempt]:
 
 def _own_deliveries(caller: Caller, event: PublishedEvent) -> QuerySet[Delivery]:
     """Returns those to the account's endpoints, deleted ones included. Those to the platform's stay hidden."""
-    account = caller.own_account
-    ids = [*account.endpoints.values_list("pk", flat=True), *account.deleted_endpoints.values_list("pk", flat=True)]
-    return queries.deliveries_of_events([event.pk]).filter(
-        destination__in=[destination_name(CHANNEL, pk) for pk in ids]
-    )
+    account, deliveries = caller.own_account, queries.deliveries_of_events([event.pk])
+    reached = list(map(number_of, deliveries.values_list("destination", flat=True)))
+    deleted = account.deleted_endpoints.filter(pk__in=reached)
+    ids = [*account.endpoints.values_list("pk", flat=True), *deleted.values_list("pk", flat=True)]
+    return deliveries.filter(destination__in=[destination_name(CHANNEL, pk) for pk in ids])
 
 
 def _of_deliveries(
