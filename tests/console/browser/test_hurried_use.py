@@ -17,6 +17,13 @@ PHONE = {"width": 390, "height": 844}
 OFF_SCREEN = """() => [...document.querySelectorAll("#content :is(td, dd, .btn, .badge, input, select, textarea)")]
     .filter((element) => element.offsetWidth > 1 && element.getBoundingClientRect().right > innerWidth + 1)
     .map((element) => element.outerHTML.slice(0, 120))"""
+SQUEEZED = """() => [...document.querySelectorAll("#content :is(.filter select, td .badge)")]
+    .filter((element) => {
+      const { offsetWidth } = element;
+      element.style.width = "max-content";
+      return element.offsetWidth > offsetWidth;
+    })
+    .map((element) => element.name ?? element.textContent)"""
 
 
 def test_enter_in_a_list_fires_no_action(page, origin, host):
@@ -121,3 +128,14 @@ def test_every_list_and_its_first_row_fit_a_phone(page, origin, app, host, engin
         if number < lists:
             addresses += page.locator("tbody a").evaluate_all("links => links.slice(0, 1).map((link) => link.href)")
     assert len(addresses) > lists + 10
+
+
+def test_filters_and_badges_have_room_for_vietnamese(page, origin, app, host, engine, clock):
+    fill(app, host, engine, clock)
+    page.context.add_cookies([{"name": "django_language", "value": "vi", "url": origin}])
+    page.set_viewport_size({"width": 1280, "height": 700})
+    page.goto(origin + OVERVIEW)
+    for address in page.locator("#nav-sidebar a").evaluate_all("links => links.map((link) => link.href)"):
+        page.goto(address)
+        assert page.evaluate(SQUEEZED) == [], address
+        assert page.evaluate("document.documentElement.scrollWidth") <= 1280, address
