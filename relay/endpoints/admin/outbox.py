@@ -26,8 +26,8 @@ from relay.endpoints.publishing.intake import awaited, outbox
 from relay.endpoints.services import outbox_rows
 from relay.endpoints.services.outbox_rows import OWNER_FIELDS
 from relay.endpoints.services.permissions import Operation
-from relay.languages import translate_reason
-from relay.operations import formatting, parsing
+from relay.languages import translate_reason, zoned_time
+from relay.operations import parsing
 from relay.text import tidy
 
 _SETTINGS = (*OWNER_FIELDS, "type", "occurred_at", "idempotency_key", "event_id", "ordering_key", "channels")
@@ -174,6 +174,6 @@ class OutboxPages(pages.ServicePages):
     def state(self, row: OutboxRow) -> str:
         reason = translate_reason(row.coded_reason or row.reason)
         if row.refused_at and row.awaits:
-            shown = {"reason": reason, "time": formatting.wall_time(row.refused_at + awaited.WAIT_FOR)}
+            shown = {"reason": reason, "time": zoned_time(row.refused_at + awaited.WAIT_FOR)}
             return _("Waiting until %(time)s for its account or type to be created: %(reason)s") % shown
         return _("Malformed: %(reason)s") % {"reason": reason} if row.refused_at else _("Waiting for a worker")

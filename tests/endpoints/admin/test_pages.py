@@ -176,3 +176,9 @@ def test_a_failure_is_a_dead_letter_in_the_shared_pages(app, admin_client, recei
 def test_an_account_that_is_no_id_is_an_error_in_the_form(operator, model, account):
     assert operator.get(f"{ROOT}/{model}/add/", {"account": account}).status_code == 200
     assert "account" in errors(operator.post(f"{ROOT}/{model}/add/", {"account": account}))
+
+
+def test_an_outbox_row_that_waits_gives_its_deadline_with_the_zone(app, operator, engine):
+    OutboxRow.objects.create(account_reference="nobody", type="order.paid", data="{}")
+    engine.take_in()
+    assert re.search(r"Waiting until [\d: -]+ JST for its account", operator.get("/admin/endpoints/outboxrow/").text)
