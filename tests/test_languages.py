@@ -91,6 +91,18 @@ def test_the_cause_of_a_failed_attempt_is_translated_on_its_page(operator, host,
     assert ("ポート" in page.text, "must use port" in page.text) == (True, False)
 
 
+def test_djangos_own_texts_are_corrected_in_vietnamese(admin_client, admin_user):
+    def read(path):
+        return admin_client.get(f"/admin/{path}", headers={"Accept-Language": "vi"}).text
+
+    user = f"auth/user/{admin_user.pk}"
+    assert "mục lịch sử" in read("admin/logentry/")
+    assert "Theo Trạng thái" in read("endpoints/endpoint/")
+    pages = read(f"{user}/change/") + read(f"{user}/password/")
+    assert "Đặt lại mật khẩu" in pages
+    assert re.findall("Raw passwords|Password-based|Enabled|Disabled", pages) == []
+
+
 def test_why_a_bots_url_is_refused_is_translated_in_the_threads_that_check_it(site):
     from relay.lme.bots import url_checks
 

@@ -1,6 +1,7 @@
-"""Marks the texts of django-axes that the admin shows.
+"""Marks the texts of libraries that the admin shows, and that they translate wrongly or not at all.
 
-Django looks a text up in all apps' catalogues, so ours also serve django-axes, which has no Japanese or Vietnamese.
+Django looks a text up in all apps' catalogues, and ours come first. django-axes has no Japanese or Vietnamese, and
+Django's own Vietnamese has gaps.
 Nothing imports this module.
 """
 
@@ -17,4 +18,16 @@ AXES = (
     gettext_noop("Logout Time"),
     gettext_noop("User Agent"),
     gettext_noop("Username"),
+)
+
+DJANGO = (
+    gettext_noop(" By %(filter_title)s "),
+    gettext_noop("Disabled"),
+    gettext_noop("Enabled"),
+    gettext_noop("log entries"),
+    gettext_noop("log entry"),
+    gettext_noop("Password-based authentication"),
+    gettext_noop("Raw passwords are not stored, so there is no way to see the user’s password."),
+    gettext_noop("Reset password"),
+    gettext_noop("Set password"),
 )

@@ -32,6 +32,7 @@ _STATUS_FILTERS = {
     "": (_("All"), frozenset()),
     "succeeded": (_("Delivered"), {Status.SUCCEEDED}),
     "failed": (_("Failed"), {Status.FAILED, Status.RETRYING}),
+    "missed": (_("Not recovered"), {Status.FAILED}),
     "pending": (_("Waiting"), statuses.PENDING),
     "cancelled": (_("Cancelled"), {Status.CANCELLED}),
 }

@@ -1,5 +1,6 @@
 """What a customer does in the portal."""
 
+import html
 import json
 import random
 import re
@@ -90,6 +91,7 @@ def test_an_endpoint_that_switched_off_says_why_and_is_recovered(app, customer, 
     assert sorted(hook.statuses()) == ["failed", "succeeded"]
     started = visitor.submit(f"{path}/recover")
     assert "Delivered 0 Waiting 1 Failed again 0" in words(started)
+    assert 'class="good"' not in started.text
     list(replay_jobs.steps(ReplayJob.objects.get().pk))
     engine.run()
     results = visitor.read(started.request["PATH_INFO"].removeprefix("/portal/"))
@@ -105,6 +107,26 @@ def test_a_failing_delivery_shows_advice_and_its_next_attempt_in_the_browsers_zo
     assert re.search("Failing.*does not know this path", visitor.read())
     page = visitor.get(f"deliveries/{hook.deliveries()[0]['id']}", **{"X-Time-Zone": "Asia/Ho_Chi_Minh"})
     assert re.search(r"The next attempt is at [\d: -]+ \+07", words(page))
+
+
+def test_each_count_of_a_failing_endpoint_links_to_exactly_those_deliveries(app, customer, visitor, engine):
+    hook, other = customer.register(), customer.register("/other")
+    app.receiver.default = 410
+    app.publish(customer)
+    engine.run()
+    for each in (hook, other):
+        visitor.post(f"endpoints/{each.id}/switch-on")
+    app.receiver.default = 503
+    for _ in range(2):
+        app.publish(customer)
+    engine.run()
+    counts = re.findall(
+        r'href="/portal/(deliveries\?[^"]+)">([\w ]+): (\d+)<', visitor.get(f"endpoints/{hook.id}").text
+    )
+    assert [
+        (label, int(shown), len(listed_deliveries(visitor.get(html.unescape(address)))))
+        for address, label, shown in counts
+    ] == [("Waiting", 2, 2), ("Failed and not yet recovered", 1, 1)]
 
 
 def test_switching_off_and_deleting_count_what_waits(app, customer, visitor, engine):
