@@ -5,7 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
-from django.db.models import Q, Sum
+from django.db.models import Q, QuerySet, Sum
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
@@ -29,7 +29,7 @@ from relay.console.frame.responses import show
 from relay.delivery import clock
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, ReplayCount, ReplayJob, State
-from relay.delivery.replays import replay_jobs
+from relay.delivery.replays import recovery, replay_jobs
 from relay.operations import parsing, replays
 from relay.operations.paging import Search
 
@@ -93,8 +93,11 @@ class ReplayPages(Pages):
     action_classes = (Start, Stop)
     menu_name = gettext_lazy("Replays")
 
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ReplayJob]:
+        return ReplayJob.objects.exclude(recovery_stage__in=recovery.AFTER_A_CHANGE)
+
     def list_page(self, request: HttpRequest) -> HttpResponse:
-        ids, pager = lists.one_page(request, Search([ReplayJob.objects.all()]))
+        ids, pager = lists.one_page(request, Search([self.get_queryset(request)]))
         jobs = list(ReplayJob.objects.filter(pk__in=ids).order_by("-pk"))
         arrived = ReplayCount.objects.filter(job_id__in=ids, state=State.DELIVERED)
         delivered = dict(arrived.values_list("job_id").annotate(Sum("value")))
@@ -103,7 +106,7 @@ class ReplayPages(Pages):
         return show(request, "console/replays.html", self.list_title(), rows=rows, **pager)
 
     def object_page(self, request: HttpRequest, number: int) -> HttpResponse:
-        job = get_object_or_404(ReplayJob, pk=number)
+        job = get_object_or_404(self.get_queryset(request), pk=number)
         names = job.destinations.split()
         places = links.places(names)
         # A job has several destinations only if a bare number named them all.

@@ -202,7 +202,7 @@ def test_what_a_change_leaves_to_workers_does_not_refuse_a_recovery(db, receiver
     shop.customer.expect(202, "POST", f"{shop.hook.path}/recover", {"since": since})
 
 
-def test_ending_the_order_of_a_long_queue_is_left_to_workers(db, receiver, engine, monkeypatch):
+def test_ending_the_order_of_a_long_queue_is_left_to_workers(operator, receiver, engine, monkeypatch):
     shop = Shop(receiver, ordered=True)
     shop.failing = {1}
     for n, key in enumerate(["a", "a", "a", None], 1):
@@ -212,6 +212,7 @@ def test_ending_the_order_of_a_long_queue_is_left_to_workers(db, receiver, engin
     for ordered in (False, True, False):
         shop.hook.patch(ordered=ordered)
     assert (Queued.objects.filter(due_at=None).count(), ReplayJob.objects.count()) == (3, 1)
+    assert "No replays yet" in operator.get("/admin/relay/replayjob/").text
     while replay_jobs.advance_all():
         engine.send()  # it parks some again, for their own key
     assert shop.take_sent() == [1, 4]

@@ -41,6 +41,7 @@ def results(request: Request, endpoint: int, job: int) -> HttpResponse:
         tab="endpoints",
         endpoint=found,
         health=Health(request.caller, found),
+        heading=_("Send past events") if progress.job.sends_missing else _("Recovery"),
         progress=progress,
         ended=progress.job.total - progress.waiting,
         failed=sum(progress.failed_again.values()),
