@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce, Length
 
 from relay.delivery import clock, sql
 from relay.delivery.integration.channel import Unbuildable
-from relay.delivery.models import Attempt, Body, Delivery, EarlierBody
+from relay.delivery.models import Attempt, Body, Delivery, EarlierBody, Queued
 from relay.reasons import Reason, gettext_noop
 
 LARGEST_BODY = 6 * 1024 * 1024
@@ -95,7 +95,7 @@ def replace(delivery: int, content: bytes) -> None:
     if Delivery.objects.filter(pk=delivery, attempts__gt=0).exists():
         EarlierBody.objects.create(delivery_id=delivery, replaced_at=clock.now(), content=read([delivery])[delivery])
     store({delivery: content}, overwrite=True)
-    sql.execute("UPDATE relay_queue SET size = %s WHERE delivery_id = %s", [len(content), delivery])
+    Queued.objects.filter(pk=delivery).update(size=len(content))
 
 
 def remove(deliveries: Collection[int]) -> None:
@@ -120,5 +120,5 @@ def remove_unshared(deliveries: Collection[int]) -> None:
 
 def _body_ids(deliveries: Collection[int]) -> dict[int, int]:
     """Returns the key of the stored body that each delivery would use."""
-    ids = sql.numbers(deliveries)
-    return dict(sql.select(f"SELECT id, COALESCE(body_of, id) FROM relay_delivery WHERE id IN ({ids})"))
+    body_id = Coalesce("body_of", "pk", output_field=IntegerField())
+    return dict(Delivery.objects.filter(pk__in=deliveries).values_list("pk", body_id))

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from relay.delivery import clock, sql
+from relay.delivery.index_hints import using_index
 from relay.delivery.models import Delivery
 from relay.delivery.queue.enqueue import new_uuids
 from relay.delivery.records import bodies
@@ -37,17 +38,11 @@ def take_step(account_id: int) -> int:
 
 def _lock_next_parts(account_id: int) -> list[FanOutPart]:
     """Locks the parts for one step. Every worker starts at the first, so a second waits and the order is kept."""
-    waiting = sql.select(
-        "SELECT id, weight FROM relay_fan_out WHERE account_id = %s ORDER BY id LIMIT %s", [account_id, STEP_WEIGHT]
-    )
-    count = fan_out_plan.count_for_one_step([weight for _, weight in waiting])
-    ids = sql.numbers(pk for pk, _ in waiting[:count])
-    return list(
-        FanOutPart.objects.raw(
-            "SELECT id, event_id, derived, after_endpoint, last_endpoint"
-            f" FROM {sql.by_key('relay_fan_out')} WHERE id IN ({ids}) ORDER BY id{sql.for_update()}"
-        )
-    )
+    in_order = FanOutPart.objects.filter(account_id=account_id).order_by("pk")
+    weights = dict(in_order.values_list("pk", "weight")[:STEP_WEIGHT])
+    ids = list(weights)[: fan_out_plan.count_for_one_step(list(weights.values()))]
+    locked = using_index(FanOutPart, "PRIMARY").select_for_update().filter(pk__in=ids)
+    return list(locked.defer("members").order_by("pk"))
 
 
 class _Step:

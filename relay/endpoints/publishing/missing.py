@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db.models import Q, QuerySet
 
-from relay.delivery import clock, sql
+from relay.delivery import clock
 from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, Lane, ReplayJob
@@ -117,7 +117,7 @@ def _queue(endpoint: Endpoint, audience: Audience, keys: Sequence[int], job: int
     """Creates the deliveries behind live events, and returns how many."""
     assert endpoint.account
     # A first resend and a deletion of content take the same lock.
-    sql.select(f"SELECT id FROM {sql.by_key('relay_event')} WHERE id IN ({sql.numbers(keys)}){sql.for_update()}")
+    list(using_index(PublishedEvent, "PRIMARY").select_for_update().filter(pk__in=keys).values_list("pk"))
     events = _never_sent(endpoint, [event for event in stored_events.load(keys) if audience.takes(event)])
     reference, targets = endpoint.account.reference, [Target.of(endpoint)]
     addressed = [

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from relay.delivery import sql
+from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import Outcome
 from relay.endpoints import contracts
 from relay.endpoints.contracts import SwitchOff
@@ -60,9 +61,7 @@ def record(outcomes: Sequence[Outcome]) -> bool:
 
 def _lock(ids: Sequence[int]) -> Sequence[Endpoint]:
     """Locks endpoints in order of id, so that two workers cannot deadlock. Their accounts are not locked."""
-    sql.select(
-        f"SELECT id FROM {sql.by_key('relay_endpoint')} WHERE id IN ({sql.numbers(ids)}) ORDER BY id{sql.for_update()}"
-    )
+    list(using_index(Endpoint, "PRIMARY").select_for_update().filter(pk__in=ids).order_by("pk").values_list("pk"))
     return list(Endpoint.objects.filter(pk__in=ids).select_related("account"))
 
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from django.db.models import IntegerField
 from django.db.models.functions import Coalesce, Length
 
-from relay.delivery import sql
 from relay.delivery.index_hints import using_index
 from relay.delivery.integration.channel import destination_name
 from relay.delivery.models import Delivery
@@ -65,8 +64,5 @@ def copy_into_row(event: PublishedEvent) -> None:
     """Gives the event its own copy, because the delivery that holds its payload is about to be removed."""
     fill([event])
     # Content that has been deleted meanwhile must stay so.
-    sql.execute(
-        "UPDATE relay_event SET data = %s, data_endpoint = NULL, data_start = NULL, data_size = NULL"
-        " WHERE id = %s AND data IS NOT NULL",
-        [event.data, event.pk],
-    )
+    still_kept = PublishedEvent.objects.filter(pk=event.pk, data__isnull=False)
+    still_kept.update(data=event.data, data_endpoint=None, data_start=None, data_size=None)
