@@ -144,8 +144,15 @@ def delete(table: str, column: str, ids: Iterable[int]) -> None:
         return
     # Given a list, a DELETE scans a small table in spite of any hint. A join goes by key.
     for batch in batches(keys, _KEYS_PER_DELETE):
-        chosen = " UNION ALL ".join(f"SELECT {key:d} AS chosen_key" for key in batch)
+        chosen = _as_table(batch)
         execute(f"DELETE {table} FROM ({chosen}) AS chosen STRAIGHT_JOIN {by_key(table)} ON {column} = chosen_key")
+
+
+def _as_table(keys: Sequence[int]) -> str:
+    """Returns SQL for a table with the column `chosen_key`. MariaDB reads a list of values much faster than a union."""
+    if connection.mysql_is_mariadb:  # type: ignore[attr-defined]
+        return f"SELECT NULL AS chosen_key UNION ALL VALUES ({'),('.join(map(int.__repr__, keys))})"
+    return " UNION ALL ".join(f"SELECT {key:d} AS chosen_key" for key in keys)
 
 
 def by_key(table: str, using: str = DEFAULT_DB_ALIAS) -> str:
