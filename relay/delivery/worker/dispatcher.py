@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 
 MOST_BYTES_IN_FLIGHT = 32 * 1024 * 1024
 _BUSY_STEP_SECONDS = 0.1
+_BUSY_IN_FLIGHT = 32
 _MOST_UNSETTLED = 400
 _SETTLE_SECONDS_WITH_WORK_IN_HAND = 0.5
 _FAULT_SHOWN_SECONDS = 90  # the alert needs to see it at two checks, which are a minute apart
@@ -95,12 +96,16 @@ class Dispatcher:
     def step(self) -> bool:
         """Returns True if there may be more to claim at once. Nothing is claimed while something cannot be settled."""
         self._stepped_at = monotonic()
+        if self.in_flight >= _BUSY_IN_FLIGHT and not self._must_settle and self._work.has_unknown_work():
+            self._claim_for_reserve()
         self._collect()
         longest_gap = _SETTLE_SECONDS_WITH_WORK_IN_HAND if self._senders.waiting else _BUSY_STEP_SECONDS
         self._must_settle |= len(self._unsettled) >= _MOST_UNSETTLED
         if self._must_settle or self._stepped_at - self._settled_at >= longest_gap:
             self.settle()
-        granted, submitted = self._claim()
+        granted, submitted = self._claim(
+            self._room_to_wait(), _MOST_WAITING_FOR_HANDSHAKE - self._senders.waiting_for_handshake
+        )
         # Claiming many at once takes no more statements than claiming one.
         self._returns_worth_waking = max(self._scheduler.quick_in_flight // 2, 1)
         self._must_settle |= bool(self._unsettled) and not self._scheduler.quick_in_flight
@@ -162,11 +167,14 @@ class Dispatcher:
                 else:
                     self._on_unsent(claim, Release())
 
-    def _claim(self) -> tuple[int, int]:
+    def _claim_for_reserve(self) -> None:
+        """Claims only new work that may use the reserve, so that it does not wait for a batch of the others."""
+        self._claim(most=0, most_doubtful=0)
+
+    def _claim(self, most: int, most_doubtful: int) -> tuple[int, int]:
         """Hands the senders what the scheduler grants. Returns how many requests were granted, and how many found."""
         self._work.refresh()
-        room_for_handshakes = _MOST_WAITING_FOR_HANDSHAKE - self._senders.waiting_for_handshake
-        if not (grants := self._scheduler.grant(monotonic(), self._room_to_wait(), room_for_handshakes)):
+        if not (grants := self._scheduler.grant(monotonic(), most, most_doubtful)):
             return 0, 0
         if any(grant.tier is Tier.EXPRESS for grant in grants.values()):
             self._small_batches_until = monotonic() + _SMALL_BATCH_SECONDS

@@ -16,12 +16,13 @@ from relay.delivery.queue.settle import ClaimResult, LocalFault, Release, Sent
 from relay.delivery.scheduling.records import WIDEST_WINDOW, Slot
 from relay.delivery.scheduling.room import Tier
 from relay.delivery.worker.busy_hosts import BusyHosts
-from relay.delivery.worker.pacing import StartLimit
+from relay.delivery.worker.pacing import ProcessorLoad, StartLimit
 from relay.reasons import Reason, gettext_noop
 from relay.transport import Client, Failure
 from relay.transport.urls import Origin
 
-HANDSHAKE_SECONDS = 0.04
+# How long each counts against its limit.
+HANDSHAKE_SECONDS, _INSTANT_REQUEST_SECONDS = 0.04, 0.01
 _IDLE_SECONDS = 30
 _NO_THREADS = "The worker cannot start another thread"
 
@@ -61,10 +62,11 @@ class Senders:
         """Requests that need a new connection, and wait for their turn at a handshake."""
         self._queues = (self._express, self._without_backlog, self._ordinary, self._unconnected)
         self._busy_hosts = BusyHosts[Request]()
+        load = ProcessorLoad()
         # A handshake costs as much processor time as ten requests on a kept connection.
-        self._handshakes = StartLimit(most=8, seconds=HANDSHAKE_SECONDS)
+        self._handshakes = StartLimit(load, most_if_busy=2, most=8)
         # These threads will be free at once. More of them would only take the interpreter from each other.
-        self._instant_requests = StartLimit(most=2, seconds=0.01)
+        self._instant_requests = StartLimit(load, most_if_busy=2, most=2)
         self._idle_threads: list[threading.Lock] = []
         self._is_waking = False
         self._lacks_threads = False
@@ -166,7 +168,7 @@ class Senders:
                 self._try_again(self._busy_hosts.end_handshake(origin, connected=connected))
                 self._wake_one()
 
-        self._handshakes.start()
+        self._handshakes.start(HANDSHAKE_SECONDS)
         self._send_and_report(request, origin, end_handshake)
         end_handshake(connected=False)
 
@@ -175,7 +177,7 @@ class Senders:
     ) -> None:
         destination = request.slot.destination
         if destination.is_instant:
-            self._instant_requests.start()
+            self._instant_requests.start(_INSTANT_REQUEST_SECONDS)
         if not self._is_waking:
             self._wake_one()
         destination.sending.add(request.claim.delivery)
