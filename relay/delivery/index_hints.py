@@ -3,6 +3,7 @@
 With `ORDER BY … LIMIT`, MySQL sometimes chooses another index and sorts all of a destination's rows.
 """
 
+from collections.abc import Collection
 from typing import Any, TypeVar
 
 from django.db.models import Model, QuerySet
@@ -19,6 +20,11 @@ def using_index(model: type[_Row], index: str) -> QuerySet[_Row]:
     alias = rows.query.get_initial_alias()
     rows.query.alias_map[alias] = _HintedTable(model._meta.db_table, alias, index)
     return rows
+
+
+def locked_by_key(model: type[_Row], ids: Collection[int]) -> QuerySet[_Row]:
+    """Returns these rows, to be locked in order of id as they are read. A scan would wait for other rows too."""
+    return using_index(model, "PRIMARY").select_for_update().filter(pk__in=ids).order_by("pk")
 
 
 class _HintedTable(BaseTable):

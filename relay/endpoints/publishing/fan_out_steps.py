@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Q
 
 from relay.delivery import clock, sql
-from relay.delivery.index_hints import using_index
+from relay.delivery.index_hints import locked_by_key
 from relay.delivery.models import Delivery
 from relay.delivery.queue.enqueue import new_uuids
 from relay.delivery.records import bodies
@@ -41,8 +41,7 @@ def _lock_next_parts(account_id: int) -> list[FanOutPart]:
     in_order = FanOutPart.objects.filter(account_id=account_id).order_by("pk")
     weights = dict(in_order.values_list("pk", "weight")[:STEP_WEIGHT])
     ids = list(weights)[: fan_out_plan.count_for_one_step(list(weights.values()))]
-    locked = using_index(FanOutPart, "PRIMARY").select_for_update().filter(pk__in=ids)
-    return list(locked.defer("members").order_by("pk"))
+    return list(locked_by_key(FanOutPart, ids).defer("members"))
 
 
 class _Step:

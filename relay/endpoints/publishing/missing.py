@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db.models import Q, QuerySet
 
 from relay.delivery import clock
-from relay.delivery.index_hints import using_index
+from relay.delivery.index_hints import locked_by_key, using_index
 from relay.delivery.integration.channel import number_of
 from relay.delivery.models import Delivery, Lane, ReplayJob
 from relay.delivery.queue.enqueue import enqueue
@@ -117,7 +117,7 @@ def _queue(endpoint: Endpoint, audience: Audience, keys: Sequence[int], job: int
     """Creates the deliveries behind live events, and returns how many."""
     assert endpoint.account
     # A first resend and a deletion of content take the same lock.
-    list(using_index(PublishedEvent, "PRIMARY").select_for_update().filter(pk__in=keys).values_list("pk"))
+    list(locked_by_key(PublishedEvent, keys).values_list("pk"))
     events = _never_sent(endpoint, [event for event in stored_events.load(keys) if audience.takes(event)])
     reference, targets = endpoint.account.reference, [Target.of(endpoint)]
     addressed = [

@@ -10,7 +10,7 @@ from datetime import UTC, date, timedelta
 from django.db.models import QuerySet
 
 from relay.delivery import clock, sql
-from relay.delivery.index_hints import using_index
+from relay.delivery.index_hints import locked_by_key
 from relay.endpoints.contracts import Event
 from relay.endpoints.models import DailyUsage, UsageEntry
 from relay.endpoints.publishing.fan_out import Addressed
@@ -57,8 +57,7 @@ def purge() -> Iterator[int]:
 @sql.transaction
 def _add_up(ids: Sequence[int]) -> None:
     # By key, so that it never waits for an entry that a publisher has yet to commit.
-    locked = using_index(UsageEntry, "PRIMARY").select_for_update().filter(pk__in=ids)
-    entries = locked.values_list("account_id", "day", "events", "deliveries")
+    entries = locked_by_key(UsageEntry, ids).values_list("account_id", "day", "events", "deliveries")
     events, deliveries = Counter[tuple[int, str]](), Counter[tuple[int, str]]()
     for account_id, day, more_events, more_deliveries in entries:
         events[account_id, str(day)] += more_events

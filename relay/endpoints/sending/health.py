@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from relay.delivery import sql
-from relay.delivery.index_hints import using_index
+from relay.delivery.index_hints import locked_by_key
 from relay.delivery.integration.channel import Outcome
 from relay.endpoints import contracts
 from relay.endpoints.contracts import SwitchOff
@@ -61,7 +61,7 @@ def record(outcomes: Sequence[Outcome]) -> bool:
 
 def _lock(ids: Sequence[int]) -> Sequence[Endpoint]:
     """Locks endpoints in order of id, so that two workers cannot deadlock. Their accounts are not locked."""
-    list(using_index(Endpoint, "PRIMARY").select_for_update().filter(pk__in=ids).order_by("pk").values_list("pk"))
+    list(locked_by_key(Endpoint, ids).values_list("pk"))
     return list(Endpoint.objects.filter(pk__in=ids).select_related("account"))
 
 
